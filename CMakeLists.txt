@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(Candor VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CANDOR_TESTS "Build the tests" ON)
+option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+# In the order of the layers: see docs/architecture.md.
+foreach(folder
+    base quant formats plan models device text
+    backends/reference backends/cpu backends/vulkan placement convert store engine cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(CANDOR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+# A folder is a target: every source file in it belongs to the library or the test program of that folder.
+
+# candor_library(NAME [PUBLIC deps...] [PRIVATE deps...]) makes candor_NAME.
+function(candor_library name)
+  cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(candor_${name} STATIC ${sources})
+  target_include_directories(candor_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(candor_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# candor_test(NAME deps...) makes the program NAME_test and registers it with CTest.
+function(candor_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE candor_test_support GTest::gtest_main ${ARGN})
+  # The code under test is optimised; optimising the assertions too would triple the time to build them.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+// What this process may use of the machine. `root` stands for "/" when reading /proc and /sys.
+namespace candor {
+
+std::string processor_name();
+
+// One thread for each physical core in the affinity mask, within the cgroup's CPU quota.
+unsigned usable_cores(const std::filesystem::path& root = "/");
+
+// Memory that can be taken without swapping, within the cgroup's limit; nothing if that cannot be read.
+std::optional<std::uint64_t> available_memory_bytes(const std::filesystem::path& root = "/");
+
+}  // namespace candor
