@@ -1,0 +1,1 @@
+candor_library(formats PUBLIC candor_quant)

@@ -1,0 +1,42 @@
+#include "formats/identify.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+
+namespace candor {
+
+Error wrong_kind_of_file(std::span<const std::byte> file, std::string_view expected) {
+  if (file.empty()) return Error("the file is empty", "the download or copy failed; fetch it again");
+  const std::string_view start(reinterpret_cast<const char*>(file.data()), std::min<std::size_t>(file.size(), 256));
+  const auto is = [&](std::string_view kind, const std::string& remedy) {
+    return Error(fmt::format("this is {}, not a {} file", kind, expected), remedy);
+  };
+
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  const std::string text =
+      to_lower(trim(start.substr(start.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)));
+  if (text.starts_with("version https://git-lfs")) {
+    return is("a Git LFS pointer", "run `git lfs pull` in that repository, or use `candor pull OWNER/REPO`");
+  }
+  for (const std::string_view tag : {"<!doctype", "<html", "<head", "<!--"}) {
+    if (text.starts_with(tag)) {
+      return is("a saved HTML page",
+                "use the page's download link (/resolve/, not /blob/), or `candor pull OWNER/REPO`");
+    }
+  }
+  // "ggml", "ggmf", "ggjt" and "ggla" as little-endian numbers.
+  for (const std::string_view magic : {"lmgg", "fmgg", "tjgg", "algg"}) {
+    if (start.starts_with(magic)) return is("a GGML file from before GGUF", "download a GGUF file of this model");
+  }
+  if (start.starts_with("PK\x03\x04")) {
+    return is("a ZIP archive or a PyTorch checkpoint", "download the model as GGUF or safetensors");
+  }
+  if (expected == "GGUF" && start.size() > 10 && start.substr(8, 2) == "{\"") {
+    return is("a safetensors file", "name the folder that holds it and its config.json");
+  }
+  return Error(fmt::format("this is not a {} file: it starts with {}", expected, quote(start.substr(0, 16))),
+               "check the path, or download the model again");
+}
+
+}  // namespace candor

@@ -1,0 +1,1 @@
+candor_library(quant PUBLIC candor_base)

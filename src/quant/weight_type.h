@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace candor {
+
+// The values are GGUF's type numbers.
+enum class WeightType : std::uint32_t {
+  f32 = 0,
+  f16 = 1,
+  q4_0 = 2,
+  q4_1 = 3,
+  q5_0 = 6,
+  q5_1 = 7,
+  q8_0 = 8,
+  q4_k = 12,
+  q5_k = 13,
+  q6_k = 14,
+  bf16 = 30,
+};
+
+struct WeightTraits {
+  WeightType type;
+  std::string_view name;  // As people write it: "Q4_K".
+  std::uint32_t block_weights;
+  std::uint32_t block_bytes;
+
+  bool quantized() const { return block_weights > 1; }
+};
+
+std::span<const WeightTraits> weight_types();
+const WeightTraits& traits(WeightType type);
+// In any letter case.
+std::optional<WeightType> find_weight_type(std::string_view name);
+// Throws, naming the type, if Candor cannot read it.
+WeightType weight_type_from_number(std::uint32_t number);
+
+// `weights` is a whole number of blocks.
+std::uint64_t encoded_bytes(WeightType type, std::uint64_t weights);
+
+}  // namespace candor
