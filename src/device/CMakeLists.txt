@@ -1,0 +1,1 @@
+candor_library(device PUBLIC candor_plan)

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "device/layout.h"
+
+namespace candor {
+
+enum class DeviceKind { discrete_gpu, integrated_gpu, software_gpu, cpu, reference };
+
+struct DeviceInfo {
+  std::string id;  // What --device takes: "cpu", "vulkan0".
+  DeviceKind kind = DeviceKind::cpu;
+  std::string name;
+  std::string detail;  // The driver and its version, or the instruction set and threads.
+  std::optional<std::uint64_t> free_bytes;
+  // Kept out of the plan's budget: what the driver and the back end take beside the arenas.
+  std::uint64_t reserve_bytes = 0;
+
+  std::uint64_t max_arena_bytes = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t max_region_bytes = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t region_alignment = 64;
+};
+
+// How a device stores a weight: as groups of `group_rows` rows, the last one padded.
+struct Packing {
+  std::uint32_t group_rows = 1;
+  std::uint64_t group_bytes = 0;
+  bool can_stay_in_file = false;  // The kernels can read the mapped tensor as it is.
+};
+
+// One implementation of a kernel. Those of a kernel form a ladder, and the last rung needs nothing optional.
+struct Variant {
+  std::string kernel;  // "matvec"
+  std::string rung;    // "subgroup"
+
+  bool operator==(const Variant&) const = default;
+};
+
+enum class Ticket : std::uint64_t {};
+
+// A run of a plan's ops, compiled for one device, with its memory. Steps run in the order of submission.
+class Stage {
+ public:
+  static constexpr unsigned max_steps_in_flight = 2;
+
+  virtual ~Stage() = default;
+
+  // Copies a weight into its slices. Called once for each weight that has any, before the first step; the tensor's
+  // bytes are not needed afterwards.
+  virtual void upload(WeightId weight) = 0;
+
+  // Queues a step without waiting for it. `inputs` and `outputs` are host arrays in the order of the layout's lists.
+  // Those arrays and `step` stay alive and untouched until wait() returns; the spans themselves need not.
+  virtual Ticket submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) = 0;
+
+  // Returns once the step's outputs are written. Tickets are waited for in order. A stage that has thrown may only be
+  // destroyed, which is safe with steps in flight and touches none of their arrays.
+  virtual void wait(Ticket ticket) = 0;
+
+  // The variants that its steps may run.
+  virtual std::vector<Variant> variants() const = 0;
+};
+
+// Creating a device costs no more than describing it; it claims resources when it is first asked to compute.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // What placement needs to know. These depend on nothing but their arguments and the hardware, and hold for every
+  // variant, so changing rung never changes memory.
+  virtual Packing packing(const Weight& weight) const = 0;
+  // The keys and values of one KV head in one page. Their arrangement is the back end's own.
+  virtual std::uint64_t page_bytes(const KvCache& cache) const = 0;
+  virtual std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const = 0;
+
+  // Every variant that this device can run; those of one kernel from best to plainest.
+  virtual std::vector<Variant> variants() const = 0;
+
+  // Allocates the layout's arenas and takes, for each kernel, the best variant that is not in `excluded`. The device,
+  // the plan and the layout outlive the stage.
+  virtual std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout,
+                                      std::span<const Variant> excluded) = 0;
+
+  // Times a plain read of far more memory than the caches hold. Takes under a second.
+  virtual double measure_read_bytes_per_second() = 0;
+};
+
+}  // namespace candor

@@ -1,0 +1,19 @@
+#include "device/layout.h"
+
+namespace candor {
+
+std::uint64_t StageLayout::bytes(ArenaUse use) const {
+  std::uint64_t total = 0;
+  for (const Arena& arena : arenas) total += arena.use == use ? arena.bytes : 0;
+  return total;
+}
+
+std::uint32_t row_count(const ValueShape& shape, const Step& step) {
+  return static_cast<std::uint32_t>(shape.rows == Rows::all ? step.tokens.size() : step.output_rows.size());
+}
+
+std::uint32_t row_count(const ValueShape& shape, const Capacity& capacity) {
+  return shape.rows == Rows::all ? capacity.rows : capacity.output_rows;
+}
+
+}  // namespace candor

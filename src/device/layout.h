@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "device/step.h"
+#include "plan/plan.h"
+
+// Where everything that a stage uses lives. Placement computes this; a back end allocates exactly these arenas.
+namespace candor {
+
+enum class ArenaUse { weights, cache, work };
+
+struct Arena {
+  ArenaUse use = ArenaUse::work;
+  std::uint64_t bytes = 0;
+};
+
+// Aligned as the device asks, and no larger than it can bind.
+struct Region {
+  std::uint32_t arena = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Part of a tensor that may be too large to bind whole: rows of a weight, or KV heads of a cache.
+struct Slice {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+  Region region;
+};
+
+struct StageLayout {
+  // Ops first_op to end_op - 1 of the plan.
+  std::size_t first_op = 0;
+  std::size_t end_op = 0;
+  Capacity capacity;
+  std::vector<ValueId> inputs;   // Read here but written before: by the caller or an earlier stage.
+  std::vector<ValueId> outputs;  // Written here and needed afterwards.
+
+  std::vector<Arena> arenas;
+  // No slices for a weight that the stage does not use, or that it reads where it lies in the file. A vector is one
+  // slice. The gate and up matrices of one op are cut at the same rows.
+  IdVector<WeightId, std::vector<Slice>> weights;
+  // A head takes capacity.pages * Device::page_bytes() bytes.
+  IdVector<CacheId, std::vector<Slice>> caches;
+  // Values whose lifetimes do not overlap share bytes.
+  IdVector<ValueId, Region> values;
+  // As large as the largest Device::scratch_bytes() of the stage's ops. Its content does not outlive an op.
+  Region scratch;
+
+  std::uint64_t bytes(ArenaUse use) const;
+};
+
+// The rows that a value has in this step.
+std::uint32_t row_count(const ValueShape& shape, const Step& step);
+// The most rows that it can have.
+std::uint32_t row_count(const ValueShape& shape, const Capacity& capacity);
+
+}  // namespace candor

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/token.h"
+
+namespace candor {
+
+// Position p of a sequence lives in slot p % page_tokens of page pages[p / page_tokens], in every layer's cache.
+inline constexpr std::uint32_t page_tokens = 64;
+
+// The largest step that a stage will be given, and the size of its caches.
+struct Capacity {
+  std::uint32_t rows = 0;
+  std::uint32_t output_rows = 0;
+  std::uint32_t sequences = 0;
+  std::uint32_t pages = 0;  // Shared by all sequences; one sequence may hold them all.
+};
+
+// Consecutive tokens of one sequence, in consecutive rows of a step.
+struct SequenceRun {
+  std::uint32_t first_row = 0;
+  std::uint32_t rows = 0;  // At least 1.
+  std::uint32_t first_position = 0;
+  // Covers every position up to the run's last. Slots past that may hold anything, NaN included.
+  std::vector<std::uint32_t> pages;
+};
+
+// A ragged batch: one row for each token, from any number of sequences.
+struct Step {
+  std::vector<Token> tokens;               // At least one, and all within the vocabulary.
+  std::vector<SequenceRun> runs;           // In row order, covering every row; one for each sequence.
+  std::vector<std::uint32_t> output_rows;  // Ascending. May be empty: ops on output rows then do nothing.
+};
+
+}  // namespace candor

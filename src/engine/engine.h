@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "base/token.h"
+#include "engine/devices.h"
+#include "engine/sequence.h"
+
+namespace candor {
+
+class ModelFile;
+
+struct EngineSettings {
+  DeviceRequest devices;
+  // Tokens that all sequences may hold together; 0 is the model's ceiling. Without it, the most that fit, up to that
+  // ceiling and 65,536.
+  std::optional<std::uint32_t> context;
+  std::uint32_t batch_rows = 512;  // Tokens in one step.
+  std::uint32_t sequences = 1;     // Sequences in one step.
+  std::uint32_t output_rows = 1;   // Rows of logits from one step; raised to `sequences`.
+  bool keep_mapped = true;         // Whether weights that need no repacking are read where they lie in the file.
+};
+
+// Tokens to append to a sequence.
+struct Feed {
+  Sequence* sequence = nullptr;
+  std::span<const Token> tokens;
+  std::size_t logits = 1;  // For how many of the last tokens logits are wanted.
+};
+
+// The logits that follow token `token_index` of feed `feed_index`; valid during the call.
+using LogitsSink = FunctionRef<void(std::size_t feed_index, std::size_t token_index, std::span<const float> logits)>;
+
+// A model loaded onto its devices. The file outlives it, and it outlives its sequences.
+class Engine {
+ public:
+  Engine(const ModelFile& file, const EngineSettings& settings);
+  ~Engine();
+
+  std::uint32_t context() const;
+  std::uint32_t vocabulary_size() const;
+  const std::vector<DeviceShare>& devices() const;
+  // Over all devices.
+  std::uint64_t allocated_bytes(ArenaUse use) const;
+  // The weights and cache entries that generating one token reads when its sequence holds `depth` tokens.
+  std::uint64_t bytes_read_per_token(std::uint32_t depth) const;
+
+  Sequence new_sequence();
+
+  // Appends each feed to its sequence, in as many steps as it takes, and passes the logits that were asked for to
+  // `sink` in order. Tokens that do not fit the context are an error before anything runs; so are logits that are not
+  // finite. `cancelled` is asked before each step: when it says so, this returns false and each sequence holds the
+  // tokens that were evaluated.
+  bool evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled);
+  void evaluate(std::span<const Feed> feeds, LogitsSink sink);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace candor

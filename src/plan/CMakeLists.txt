@@ -1,0 +1,1 @@
+candor_library(plan PUBLIC candor_quant)
