@@ -1,0 +1,18 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
+
+candor_library(cli
+  PUBLIC candor_base
+  PRIVATE candor_formats
+    $<TARGET_NAME_IF_EXISTS:candor_text> $<TARGET_NAME_IF_EXISTS:candor_convert>
+    $<TARGET_NAME_IF_EXISTS:candor_store> $<TARGET_NAME_IF_EXISTS:candor_engine>
+    CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::libedit)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS CANDOR_VERSION="${PROJECT_VERSION}")
+# Flags are read once; optimising CLI11 would triple the time to build it.
+set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(candor main.cpp)
+target_link_libraries(candor PRIVATE candor_cli)
+set_target_properties(candor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

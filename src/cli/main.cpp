@@ -1,0 +1,54 @@
+#include <new>
+#include <string>
+#include <vector>
+
+#include "base/console.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "cli/commands.h"
+#include "cli/version.h"
+
+namespace candor::cli {
+namespace {
+
+std::string overview() {
+  std::string text = "Candor runs language models on this machine.\n\nUsage: candor COMMAND [ARGUMENTS]\n\nCommands:\n";
+  for (const Command& command : commands()) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
+  return text + "\n`candor COMMAND --help` lists a command's flags; `candor --version` the version and devices.\n";
+}
+
+void dispatch(std::vector<std::string> words) {
+  if (words.empty()) throw Error("no command was given", overview());
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  const std::string& name = words[0];
+  if (name == "help" || name == "-h" || name == "--help") return console::print(overview());
+  if (name == "--version") return console::print(fmt::format("candor {}\n", version()));
+  for (const Command& command : commands()) {
+    if (command.name != name) continue;
+    Flags flags(name, std::string(command.summary), {words.begin() + 1, words.end()});
+    return command.run(flags);
+  }
+  throw Error(fmt::format("there is no command {}", quote(name)),
+              "the command comes first, as in `candor run MODEL`; `candor --help` lists them");
+}
+
+}  // namespace
+}  // namespace candor::cli
+
+int main(int argc, char** argv) {
+  using namespace candor;
+  report_failed_writes();
+  try {
+    cli::dispatch({argv + 1, argv + argc});
+    return 0;
+  } catch (const cli::Answered&) {
+    return 0;
+  } catch (const Stopped& stopped) {
+    exit_as(stopped);
+  } catch (const std::bad_alloc&) {
+    log::error("out of memory\n  close other programs, or use a smaller model or context");
+  } catch (const std::exception& error) {
+    log::error(error.what());
+  }
+  return 1;
+}

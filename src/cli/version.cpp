@@ -1,0 +1,7 @@
+#include "cli/version.h"
+
+namespace candor::cli {
+
+std::string_view version() { return CANDOR_VERSION; }
+
+}  // namespace candor::cli

@@ -1,0 +1,63 @@
+"""Fixtures for tests that go through the real program."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parent
+sys.path.insert(0, str(TESTS / "support"))
+
+
+class Candor:
+    """Runs the program with a home and a Hugging Face cache of its own. Tests may change `env`."""
+
+    def __init__(self, folder):
+        self.binary = Path(os.environ.get("CANDOR_BINARY", TESTS.parent / "build" / "candor")).resolve()
+        self.folder = folder
+        self.home = folder / "candor-home"
+        self.hf_home = folder / "hf-home"
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGINGFACE_"))}
+        # Not an address: a test that wants a hub starts one and names it here.
+        self.env |= {"CANDOR_HOME": str(self.home), "HF_HOME": str(self.hf_home), "HF_ENDPOINT": "none://no-hub"}
+
+    def start(self, *args, env=None, **options):
+        """The running process. `options` go to Popen; by default there is no input and both outputs are pipes."""
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [self.binary, *(arg if isinstance(arg, bytes) else str(arg) for arg in args)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), **(defaults | options))
+
+    def __call__(self, *args, input=None, status=0, timeout=120, **options):
+        """Runs to the end and checks the exit status, unless that is None. Both outputs must be valid UTF-8."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        with self.start(*args, **options) as process:
+            try:
+                outputs = process.communicate(input.encode() if isinstance(input, str) else input, timeout)
+            finally:
+                process.kill()
+        stdout, stderr = ((output or b"").decode() for output in outputs)
+        assert status in (None, process.returncode), f"exit status {process.returncode}\n{stderr}"
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def error(self, *args, **options):
+        """The message of a run that must end with status 1 and nothing on standard output."""
+        result = self(*args, status=1, **options)
+        assert result.stdout == ""
+        assert "error: " in result.stderr
+        return result.stderr[result.stderr.index("error: ") :]
+
+
+@pytest.fixture
+def candor(tmp_path):
+    return Candor(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public vocabularies and chat templates."""
+    if not os.environ.get("CANDOR_TEST_DATA"):
+        pytest.skip("CANDOR_TEST_DATA does not name the folder of public test files")
+    return Path(os.environ["CANDOR_TEST_DATA"])
