@@ -1,0 +1,1 @@
+"""Model files and comparisons for measuring Candor's speed."""
