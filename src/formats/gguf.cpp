@@ -25,13 +25,6 @@ constexpr std::uint64_t max_name_bytes = 65535;
 constexpr std::uint64_t max_axes = 4;
 constexpr std::uint64_t max_tensor_weights = std::uint64_t{1} << 40;
 
-Error damaged(const std::string& cause) { return Error(cause, "the file is damaged; download it again"); }
-
-Error truncated(std::string_view inside, std::uint64_t needed_bytes, std::uint64_t file_bytes) {
-  return Error(fmt::format("the file is truncated: it has {} bytes, but {} needs {}", file_bytes, inside, needed_bytes),
-               "the download or copy did not finish; fetch it again");
-}
-
 class HeaderReader {
  public:
   explicit HeaderReader(std::span<const std::byte> file) : file_(file) {}
@@ -54,7 +47,8 @@ class HeaderReader {
   // A count of things that each take at least `min_bytes` of what follows.
   std::uint64_t count(std::string_view things, std::uint64_t limit, std::uint64_t min_bytes) {
     const auto claimed = number<std::uint64_t>();
-    if (claimed > limit) throw damaged(fmt::format("the header claims {} {}; the limit is {}", claimed, things, limit));
+    if (claimed > limit)
+      throw damaged_file(fmt::format("the header claims {} {}; the limit is {}", claimed, things, limit));
     expect(claimed * min_bytes);
     return claimed;
   }
@@ -69,7 +63,7 @@ class HeaderReader {
     std::uint64_t elements = 1;
     if (read.type == MetadataType::array) {
       read = {.type = type(), .is_array = true};
-      if (read.type == MetadataType::array) throw damaged("arrays of arrays are not supported");
+      if (read.type == MetadataType::array) throw damaged_file("arrays of arrays are not supported");
       elements = read.type == MetadataType::string
                      ? count("strings in one array", array_strings_left_, sizeof(std::uint64_t))
                      : count("numbers in one array", max_header_bytes, element_bytes(read.type));
@@ -86,15 +80,16 @@ class HeaderReader {
 
  private:
   void expect(std::uint64_t count) const {
-    if (offset_ + count > file_.size()) throw truncated("its header", offset_ + count, file_.size());
+    if (offset_ + count > file_.size()) throw truncated_file("its header", offset_ + count, file_.size());
     if (offset_ + count > max_header_bytes) {
-      throw damaged(fmt::format("the header is larger than the limit of {}", format_bytes(max_header_bytes)));
+      throw damaged_file(fmt::format("the header is larger than the limit of {}", format_bytes(max_header_bytes)));
     }
   }
 
   MetadataType type() {
     const auto read = number<std::uint32_t>();
-    if (read > static_cast<std::uint32_t>(MetadataType::f64)) throw damaged(fmt::format("unknown value type {}", read));
+    if (read > static_cast<std::uint32_t>(MetadataType::f64))
+      throw damaged_file(fmt::format("unknown value type {}", read));
     return static_cast<MetadataType>(read);
   }
 
@@ -119,7 +114,7 @@ Metadata read_metadata(HeaderReader& reader, std::uint64_t keys) {
   for (std::uint64_t i = 0; i < keys; ++i) {
     const std::string key = reader.string(max_name_bytes);
     try {
-      if (metadata.contains(key)) throw damaged("it appears twice");
+      if (metadata.contains(key)) throw damaged_file("it appears twice");
       metadata.set(key, reader.value());
     } catch (const Error& error) {
       throw error.about("metadata key " + quote(key));
@@ -130,20 +125,21 @@ Metadata read_metadata(HeaderReader& reader, std::uint64_t keys) {
 
 void read_shape_and_type(HeaderReader& reader, Tensor& tensor) {
   const auto axes = reader.number<std::uint32_t>();
-  if (axes == 0 || axes > max_axes) throw damaged(fmt::format("it has {} dimensions, not 1 to {}", axes, max_axes));
+  if (axes == 0 || axes > max_axes)
+    throw damaged_file(fmt::format("it has {} dimensions, not 1 to {}", axes, max_axes));
   std::uint64_t weights = 1;
   for (std::uint32_t axis = 0; axis < axes; ++axis) {
     const auto size = reader.number<std::uint64_t>();
     if (size == 0 || size > max_tensor_weights / weights)
-      throw damaged(fmt::format("a dimension of {} is absurd", size));
+      throw damaged_file(fmt::format("a dimension of {} is absurd", size));
     weights *= size;
     tensor.shape.push_back(size);
   }
   tensor.type = weight_type_from_number(reader.number<std::uint32_t>());
   const WeightTraits& type = traits(tensor.type);
   if (tensor.columns() % type.block_weights != 0) {
-    throw damaged(fmt::format("its rows of {} weights are not whole {} blocks of {}", tensor.columns(), type.name,
-                              type.block_weights));
+    throw damaged_file(fmt::format("its rows of {} weights are not whole {} blocks of {}", tensor.columns(), type.name,
+                                   type.block_weights));
   }
 }
 
@@ -156,10 +152,10 @@ void locate_tensors(std::span<const std::byte> file, std::uint64_t start, std::s
 
   std::uint64_t end = start;
   for (const auto& [offset, tensor] : by_offset) {
-    if (offset < end) throw damaged(fmt::format("tensor {} overlaps another", quote(tensor->name)));
+    if (offset < end) throw damaged_file(fmt::format("tensor {} overlaps another", quote(tensor->name)));
     end = offset + tensor->rows() * tensor->row_bytes();
   }
-  if (!tensors.empty() && end > file.size()) throw truncated("its tensor data", end, file.size());
+  if (!tensors.empty() && end > file.size()) throw truncated_file("its tensor data", end, file.size());
   for (const auto& [offset, tensor] : by_offset)
     tensor->data = file.subspan(offset, tensor->rows() * tensor->row_bytes());
 }
@@ -177,18 +173,18 @@ Gguf parse_gguf(std::span<const std::byte> file) {
 
   const std::uint32_t alignment = gguf.metadata.find_count("general.alignment").value_or(gguf_default_alignment);
   if (!std::has_single_bit(alignment))
-    throw damaged(fmt::format("an alignment of {} is not a power of two", alignment));
+    throw damaged_file(fmt::format("an alignment of {} is not a power of two", alignment));
 
   std::set<std::string> names;
   std::vector<std::uint64_t> offsets;
   for (std::uint64_t i = 0; i < tensor_count; ++i) {
     Tensor& tensor = gguf.tensors.emplace_back(Tensor{.name = reader.string(max_name_bytes)});
     try {
-      if (!names.insert(tensor.name).second) throw damaged("it appears twice");
+      if (!names.insert(tensor.name).second) throw damaged_file("it appears twice");
       read_shape_and_type(reader, tensor);
       const std::uint64_t offset = offsets.emplace_back(reader.number<std::uint64_t>());
       if (offset % alignment != 0 || offset > max_tensor_weights * sizeof(float)) {
-        throw damaged(fmt::format("its offset of {} is absurd or not aligned", offset));
+        throw damaged_file(fmt::format("its offset of {} is absurd or not aligned", offset));
       }
     } catch (const Error& error) {
       throw error.about("tensor " + quote(tensor.name));
