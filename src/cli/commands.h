@@ -15,6 +15,8 @@ namespace candor::cli {
 // The store.
 
 // Making model files.
+void convert(Flags& flags);
+void quantize(Flags& flags);
 
 struct Command {
   std::string_view name;
@@ -30,6 +32,8 @@ inline std::vector<Command> commands() {
       // The store.
 
       // Making model files.
+      {"convert", "Make a GGUF file from a folder of safetensors", convert},
+      {"quantize", "Write a GGUF file in another quantization", quantize},
   };
 }
 

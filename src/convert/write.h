@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "convert/convert.h"
+
+namespace candor::conversion {
+
+struct Source {
+  Tensor tensor;  // Under its name in the output.
+  // If not 0, the outermost axis is made of heads of this size, and each head's two halves are written interleaved.
+  std::uint64_t interleaved_head_size = 0;
+};
+
+// Throws unless `output` can become a new file without harm to any of `inputs`.
+void check_output(const std::filesystem::path& output, std::span<const std::filesystem::path> inputs);
+
+// Encodes `sources` a few million weights at a time, and passes the bytes that it is done with to `release`.
+void write_model(const std::filesystem::path& output, Metadata metadata, std::span<const Source> sources,
+                 const Quantization& quantization, const QuantizeOptions& options, ConvertProgress progress,
+                 FunctionRef<void(std::span<const std::byte>)> release);
+
+}  // namespace candor::conversion
