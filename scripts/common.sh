@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# What the scripts share. Installing and building leave the working directory, standard input and standard output alone.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+python=$root/.tools/python/bin/python
+
+# With relative paths in its keys, ccache serves every checkout.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root} CCACHE_NOHASHDIR=1
+
+say() { echo "$*" >&2; }
+
+fail() {
+  say "error: $1"
+  [[ $# -eq 1 ]] || printf '  %s\n' "${@:2}" >&2
+  exit 1
+}
+
+# The names are the same on Debian 12 and 13 and Ubuntu 24.04. In "a|b", an installed b will do.
+program_packages=(
+  g++ cmake ninja-build 'pkgconf|pkg-config' glslc ca-certificates
+  libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev libpcre2-dev libspdlog-dev
+  libssl-dev libutf8proc-dev libvulkan-dev libvulkan-volk-dev nlohmann-json3-dev
+  libvulkan1 mesa-vulkan-drivers
+)
+
+requirements=(
+  'g++ 12 or later, CMake 3.25 or later, Ninja, pkg-config and glslc (shaderc);'
+  'the development files of CLI11, libcurl, libedit, fmt, PCRE2, spdlog, OpenSSL, utf8proc, nlohmann JSON,'
+  'Vulkan and volk; and, to use a GPU, the Vulkan loader and a driver.'
+  'The tests add GoogleTest, the Vulkan validation layers, Mesa, and Python 3.11 or later with venv.'
+)
+
+installs_packages() { [[ -z ${CANDOR_NO_INSTALL:-} ]] && command -v apt-get >/dev/null; }
+
+missing_packages() {
+  local wanted name installed
+  # dpkg-query fails on a name that it has never seen, and still lists the others.
+  # shellcheck disable=SC2016,SC2068
+  installed=$(dpkg-query --show --showformat ' ${db:Status-Status}:${Package} ' ${@//|/ } 2>/dev/null) || true
+  for wanted; do
+    for name in ${wanted//|/ }; do
+      [[ $installed != *" installed:$name "* ]] || continue 2
+    done
+    echo "${wanted%%|*}"
+  done
+}
+
+install_packages() {
+  installs_packages || return 0
+  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300)
+  mapfile -t missing < <(missing_packages "$@")
+  [[ ${#missing[@]} -gt 0 ]] || return 0
+
+  local remedy=(
+    "as root: apt-get install --no-install-recommends ${missing[*]}"
+    'or set CANDOR_NO_INSTALL=1 to build with what you have'
+  )
+  if [[ $(id -u) -ne 0 ]]; then
+    command -v sudo >/dev/null || fail "packages are missing, and there is no sudo to install them" "${remedy[@]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  say "Installing ${missing[*]}"
+  # One broken source fails the update, yet need not stop the installation. --no-remove: a package that conflicts
+  # with ours is its owner's to give up.
+  "${apt[@]}" update </dev/null >&2 || true
+  "${apt[@]}" install --yes --no-install-recommends --no-remove "${missing[@]}" </dev/null >/dev/null ||
+    fail "cannot install the packages; Debian 12 and 13 and Ubuntu 24.04 have them all" "${remedy[@]}"
+}
+
+install_program_packages() { install_packages "${program_packages[@]}"; }
+
+install_test_packages() {
+  local packages=(libgtest-dev libgmock-dev vulkan-validationlayers python3-venv)
+  # Debian's Chromium brings SwiftShader. Ubuntu has no such package, and the tests that want it skip.
+  if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-common); fi
+  install_packages "${program_packages[@]}" "${packages[@]}"
+}
+
+# install_python_packages REQUIREMENTS_FILE
+install_python_packages() {
+  local venv=$root/.tools/python
+  local installed=$venv/installed-${1//\//-}
+  "$python" -c 'import pip' 2>/dev/null || python3 -m venv --clear "$venv" >&2
+  cmp -s "$root/$1" "$installed" && return
+  say "Installing $1 into .tools/python"
+  "$python" -m pip install --quiet --disable-pip-version-check --requirement "$root/$1" </dev/null >&2
+  cp "$root/$1" "$installed"
+}
+
+# configure PRESET [CMAKE_OPTION...]
+configure() {
+  cmake -S "$root" --log-level=WARNING --preset "$@" </dev/null >&2 ||
+    fail "cannot configure the build, which needs" "${requirements[@]}"
+}
+
+# Whether build/ is this checkout's optimised build, and not one copied from elsewhere or configured otherwise.
+release_is_configured() {
+  local cache=$root/build/CMakeCache.txt
+  [[ -f $root/build/build.ninja ]] && grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$cache" &&
+    grep -qx 'CMAKE_BUILD_TYPE:.*=Release' "$cache"
+}
+
+# build FOLDER [TARGET...]: silent when there is nothing to do.
+build() {
+  cmake --build "$root/$1" ${2:+--target "${@:2}"} </dev/null |
+    sed -uE '/Re-checking globbed directories|^ninja: no work to do/d' >&2
+}
+
+# build_tests [CMAKE_OPTION...]
+build_tests() {
+  install_test_packages
+  release_is_configured || set -- --fresh "$@"
+  configure release -DCANDOR_TESTS=ON "$@"
+  build build
+}
+
+# run_ctest FOLDER [CTEST_OPTION...]
+run_ctest() { ctest --test-dir "$root/$1" --parallel 2 --timeout 900 --output-on-failure --no-tests=error "${@:2}"; }
