@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 #include <system_error>
@@ -14,7 +15,8 @@ namespace candor {
 
 HostMemory::HostMemory(std::size_t bytes, Pages pages) {
   constexpr std::size_t huge_page_bytes = 2 * MiB;
-  std::size_t mapped_bytes = bytes + huge_page_bytes;  // Room to align; the slack is never touched.
+  // Room to align; the slack is never touched. A size whose sum wraps around is left for mmap to refuse.
+  std::size_t mapped_bytes = std::max(bytes, bytes + huge_page_bytes);
   void* address = mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) {
     throw Error(

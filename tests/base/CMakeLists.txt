@@ -1,0 +1,1 @@
+candor_test(base candor_base)
