@@ -5,6 +5,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/function_ref.h"
+
 // The ops that a plan is made of. They are coarse and already fused, so that no back end has to rediscover a fusion.
 // Values are fp32 and row-major, [rows, width]. An op's output never overlaps one of its inputs.
 namespace candor {
@@ -110,5 +112,8 @@ struct Operands {
 };
 
 Operands operands(const Op& op);
+
+// For passes that rewire a plan.
+void for_each_input(Op& op, FunctionRef<void(ValueId&)> visit);
 
 }  // namespace candor

@@ -1,0 +1,1 @@
+candor_library(models PUBLIC candor_formats candor_plan)
