@@ -1,0 +1,1 @@
+candor_library(placement PUBLIC candor_device)

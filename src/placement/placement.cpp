@@ -1,0 +1,180 @@
+#include "placement/placement.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/units.h"
+
+namespace candor {
+namespace {
+
+constexpr const char* smaller_batch = "pass a smaller batch with -ub";
+
+// Lays out one stage.
+class Placer {
+ public:
+  Placer(const Plan& plan, const Device& device, const PlacementSettings& settings, std::size_t first_op,
+         std::size_t end_op)
+      : plan_(plan),
+        device_(device),
+        settings_(settings),
+        region_limit_bytes_(std::min(device.info().max_region_bytes, device.info().max_arena_bytes)),
+        layout_{.first_op = first_op, .end_op = end_op, .capacity = settings.capacity} {
+    layout_.weights.resize(plan.weights.size());
+    layout_.caches.resize(plan.caches.size());
+    layout_.values.resize(plan.values.size());
+  }
+
+  StageLayout place() && {
+    std::uint64_t scratch_bytes = 0;
+    for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
+      const Op& op = plan_.ops[index];
+      const Operands used = operands(op);
+      if (const auto* gated = std::get_if<op::GatedMatMul>(&op)) place_weights({gated->gate.matrix, gated->up.matrix});
+      for (const WeightId weight : used.weights) place_weights({weight});
+      if (used.cache) place_cache(*used.cache);
+      scratch_bytes = std::max(scratch_bytes, device_.scratch_bytes(plan_, op, settings_.capacity));
+    }
+    place_values();
+    if (scratch_bytes > 0) {
+      expect_bindable(scratch_bytes, "a kernel's scratch space", smaller_batch);
+      layout_.scratch = reserve(ArenaUse::work, scratch_bytes);
+    }
+    return std::move(layout_);
+  }
+
+ private:
+  void expect_bindable(std::uint64_t bytes, std::string_view what, const char* remedy) const {
+    if (bytes <= region_limit_bytes_) return;
+    throw Error(fmt::format("{} takes {}, but {} can bind at most {} at once", what, format_bytes(bytes),
+                            device_.info().name, format_bytes(region_limit_bytes_)),
+                remedy);
+  }
+
+  // In the first arena of its kind that has room.
+  Region reserve(ArenaUse use, std::uint64_t bytes) {
+    const DeviceInfo& info = device_.info();
+    for (std::uint32_t index = 0;; ++index) {
+      if (index == layout_.arenas.size()) layout_.arenas.push_back({.use = use});
+      Arena& arena = layout_.arenas[index];
+      const std::uint64_t offset = round_up(arena.bytes, info.region_alignment);
+      if (arena.use != use || offset > info.max_arena_bytes - bytes) continue;
+      arena.bytes = offset + bytes;
+      return {.arena = index, .offset = offset, .bytes = bytes};
+    }
+  }
+
+  // Cuts all of `weights` at the same rows.
+  void place_weights(const std::vector<WeightId>& weights) {
+    std::uint64_t row_multiple = 1;
+    for (const WeightId id : weights)
+      row_multiple = std::lcm(row_multiple, device_.packing(plan_.weights[id]).group_rows);
+
+    std::uint64_t slice_rows = round_up<std::uint64_t>(plan_.weights[weights.front()].rows(), row_multiple);
+    for (const WeightId id : weights) {
+      const Packing packing = device_.packing(plan_.weights[id]);
+      const std::uint64_t unit_bytes = row_multiple / packing.group_rows * packing.group_bytes;
+      expect_bindable(unit_bytes, "the smallest part of " + quote(plan_.weights[id].tensor.name),
+                      "choose another device");
+      slice_rows = std::min(slice_rows / row_multiple, region_limit_bytes_ / unit_bytes) * row_multiple;
+    }
+
+    for (const WeightId id : weights) {
+      const Weight& weight = plan_.weights[id];
+      const Packing packing = device_.packing(weight);
+      std::vector<Slice>& slices = layout_.weights[id];
+      if (!slices.empty() || (packing.can_stay_in_file && settings_.keep_mapped)) continue;
+      for (std::uint32_t first = 0; first < weight.rows(); first += slices.back().count) {
+        const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(slice_rows, weight.rows() - first));
+        slices.push_back(
+            {first, count, reserve(ArenaUse::weights, divide_up(count, packing.group_rows) * packing.group_bytes)});
+      }
+    }
+  }
+
+  void place_cache(CacheId id) {
+    const KvCache& cache = plan_.caches[id];
+    std::vector<Slice>& slices = layout_.caches[id];
+    if (!slices.empty()) return;
+    const std::uint64_t head_bytes = device_.page_bytes(cache) * settings_.capacity.pages;
+    expect_bindable(head_bytes, "one head of the KV cache", "pass a smaller context with -c");
+    for (std::uint32_t first = 0; first < cache.kv_heads; first += slices.back().count) {
+      const auto count =
+          static_cast<std::uint32_t>(std::min<std::uint64_t>(region_limit_bytes_ / head_bytes, cache.kv_heads - first));
+      slices.push_back({first, count, reserve(ArenaUse::cache, count * head_bytes)});
+    }
+  }
+
+  // A value takes the smallest vacant slot that holds it. Layers repeat, so after the first there always is one.
+  void place_values() {
+    std::map<ValueId, std::size_t> last_use;  // The index of the last op that reads it.
+    for (std::size_t index = layout_.first_op; index < plan_.ops.size(); ++index) {
+      for (const ValueId input : operands(plan_.ops[index]).inputs) last_use[input] = index;
+    }
+    for (const ValueId output : plan_.outputs) last_use[output] = plan_.ops.size();
+
+    std::multimap<std::uint64_t, Region> vacant;
+    std::map<ValueId, Region> occupied;
+    const auto occupy = [&](ValueId id) {
+      const ValueShape& shape = plan_.values[id];
+      const std::uint64_t bytes = std::uint64_t{row_count(shape, settings_.capacity)} * shape.width * sizeof(float);
+      expect_bindable(bytes, "one batch of activations", smaller_batch);
+      const auto slot = vacant.lower_bound(bytes);
+      occupied[id] = slot == vacant.end() ? reserve(ArenaUse::work, bytes) : vacant.extract(slot).mapped();
+      layout_.values[id] = {.arena = occupied[id].arena, .offset = occupied[id].offset, .bytes = bytes};
+    };
+
+    layout_.inputs = values_from_outside();
+    for (const ValueId input : layout_.inputs) occupy(input);
+    for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
+      const ValueId output = operands(plan_.ops[index]).output;
+      occupy(output);
+      if (last_use[output] >= layout_.end_op) layout_.outputs.push_back(output);
+      std::erase_if(occupied, [&](const auto& entry) {
+        if (last_use[entry.first] > index) return false;
+        vacant.emplace(entry.second.bytes, entry.second);
+        return true;
+      });
+    }
+  }
+
+  std::vector<ValueId> values_from_outside() const {
+    std::set<ValueId> written;
+    std::set<ValueId> outside;
+    for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
+      const Operands used = operands(plan_.ops[index]);
+      for (const ValueId input : used.inputs) {
+        if (!written.contains(input)) outside.insert(input);
+      }
+      written.insert(used.output);
+    }
+    return {outside.begin(), outside.end()};
+  }
+
+  const Plan& plan_;
+  const Device& device_;
+  const PlacementSettings& settings_;
+  std::uint64_t region_limit_bytes_;
+  StageLayout layout_;
+};
+
+}  // namespace
+
+std::vector<StageLayout> place(const Plan& plan, std::span<const LayerSpan> spans, const PlacementSettings& settings) {
+  std::vector<StageLayout> layouts;
+  std::size_t first_op = 0;
+  std::size_t next_layer = 0;
+  for (const LayerSpan& span : spans) {
+    next_layer += span.layers;
+    const std::size_t end_op = next_layer < plan.layer_starts.size() ? plan.layer_starts[next_layer] : plan.ops.size();
+    layouts.push_back(Placer(plan, *span.device, settings, first_op, end_op).place());
+    first_op = end_op;
+  }
+  return layouts;
+}
+
+}  // namespace candor
