@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "device/layout.h"
 
 namespace candor {
@@ -63,6 +64,13 @@ class Stage {
   // Returns once the step's outputs are written. Tickets are waited for in order. A stage that has thrown may only be
   // destroyed, which is safe with steps in flight and touches none of their arrays.
   virtual void wait(Ticket ticket) = 0;
+
+  // In place of wait(): a stage that can stop midway does so once `cancelled` says so. The step's outputs and cache
+  // entries are then undefined, and the result is false.
+  virtual bool wait_unless(Ticket ticket, FunctionRef<bool()> /*cancelled*/) {
+    wait(ticket);
+    return true;
+  }
 
   // The variants that its steps may run.
   virtual std::vector<Variant> variants() const = 0;

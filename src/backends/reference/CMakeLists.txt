@@ -1,0 +1,1 @@
+candor_library(reference PUBLIC candor_device)

@@ -1,0 +1,58 @@
+#include "device/host_stage.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace candor {
+
+HostStage::HostStage(const Plan& plan, const StageLayout& layout) : plan_(plan), layout_(layout) {
+  for (const Arena& arena : layout.arenas) {
+    // A cache fills slowly at many places, and each of those would pin a huge page.
+    arenas_.emplace_back(arena.bytes,
+                         arena.use == ArenaUse::cache ? HostMemory::Pages::normal : HostMemory::Pages::huge);
+  }
+}
+
+const std::byte* HostStage::bytes(WeightId weight) const {
+  const std::vector<Slice>& slices = layout_.weights[weight];
+  return slices.empty() ? plan_.weights[weight].tensor.data.data() : address(slices.front().region);
+}
+
+void HostStage::upload(WeightId weight) {
+  const std::span<const std::byte> data = plan_.weights[weight].tensor.data;
+  std::copy(data.begin(), data.end(), address(layout_.weights[weight].front().region));
+}
+
+Ticket HostStage::submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) {
+  queue_.push_back({&step, {inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}});
+  return Ticket{submitted_++};
+}
+
+void HostStage::wait(Ticket ticket) {
+  wait_unless(ticket, [] { return false; });
+}
+
+bool HostStage::wait_unless(Ticket ticket, FunctionRef<bool()> cancelled) {
+  if (queue_.empty() || ticket != Ticket{submitted_ - queue_.size()})
+    throw std::logic_error("a ticket is out of order");
+  const Queued queued = std::move(queue_.front());
+  queue_.pop_front();
+  const Step& step = *queued.step;
+
+  for (std::size_t i = 0; i < layout_.inputs.size(); ++i) {
+    const ValueId input = layout_.inputs[i];
+    std::copy_n(queued.inputs[i], rows(input, step) * width(input), floats(input));
+  }
+  for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
+    if (cancelled()) return false;
+    const Op& op = plan_.ops[index];
+    if (rows(std::visit([](const auto& kind) { return kind.out; }, op), step) > 0) run(op, step);
+  }
+  for (std::size_t i = 0; i < layout_.outputs.size(); ++i) {
+    const ValueId output = layout_.outputs[i];
+    std::copy_n(floats(output), rows(output, step) * width(output), queued.outputs[i]);
+  }
+  return true;
+}
+
+}  // namespace candor
