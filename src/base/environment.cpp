@@ -1,5 +1,6 @@
 #include "base/environment.h"
 
+#include <charconv>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -16,8 +17,16 @@ std::optional<std::string> variable(const char* name) {
   return std::string(trim(value));
 }
 
+// A service file or a quoted assignment leaves "~" unexpanded. huggingface_hub expands it, and the two must agree.
+std::optional<fs::path> path_variable(const char* name) {
+  const auto value = variable(name);
+  if (!value) return std::nullopt;
+  const auto home = variable("HOME");
+  return home && value->starts_with("~/") ? *home + value->substr(1) : *value;
+}
+
 fs::path xdg_folder(const char* name, const char* below_home) {
-  if (const auto folder = variable(name)) return *folder;
+  if (const auto folder = path_variable(name)) return *folder;
   if (const auto home = variable("HOME")) return fs::path(*home) / below_home;
   throw Error("there is no folder for Candor's files, because HOME is not set", fmt::format("set HOME or {}", name));
 }
@@ -25,23 +34,23 @@ fs::path xdg_folder(const char* name, const char* below_home) {
 }  // namespace
 
 fs::path data_folder() {
-  if (const auto home = variable("CANDOR_HOME")) return *home;
+  if (const auto home = path_variable("CANDOR_HOME")) return *home;
   return xdg_folder("XDG_DATA_HOME", ".local/share") / "candor";
 }
 
 fs::path cache_folder() {
-  if (const auto home = variable("CANDOR_HOME")) return fs::path(*home) / "cache";
+  if (const auto home = path_variable("CANDOR_HOME")) return *home / "cache";
   return xdg_folder("XDG_CACHE_HOME", ".cache") / "candor";
 }
 
 fs::path hugging_face_home() {
-  if (const auto home = variable("HF_HOME")) return *home;
+  if (const auto home = path_variable("HF_HOME")) return *home;
   return xdg_folder("XDG_CACHE_HOME", ".cache") / "huggingface";
 }
 
 fs::path hugging_face_cache() {
   for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
-    if (const auto folder = variable(name)) return *folder;
+    if (const auto folder = path_variable(name)) return *folder;
   }
   return hugging_face_home() / "hub";
 }
@@ -52,6 +61,36 @@ std::string hugging_face_endpoint() {
   return endpoint;
 }
 
-std::optional<std::string> hugging_face_token() { return variable("HF_TOKEN"); }
+std::optional<std::string> hugging_face_token() {
+  if (auto token = variable("HF_TOKEN")) return token;
+  return variable("HUGGING_FACE_HUB_TOKEN");
+}
+
+fs::path hugging_face_token_file() {
+  if (const auto file = path_variable("HF_TOKEN_PATH")) return *file;
+  return hugging_face_home() / "token";
+}
+
+bool hugging_face_offline() {
+  const std::string value = to_lower(variable("HF_HUB_OFFLINE").value_or(""));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
+std::chrono::duration<double> download_timeout() {
+  const std::string text = variable("HF_HUB_DOWNLOAD_TIMEOUT").value_or("30");
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  if (error != std::errc() || end != text.data() + text.size() || !(seconds > 0)) {
+    throw Error(fmt::format("HF_HUB_DOWNLOAD_TIMEOUT is {}, which is not a positive number of seconds", quote(text)));
+  }
+  return std::chrono::duration<double>(seconds);
+}
+
+std::optional<std::string> certificate_file() {
+  if (auto file = variable("CURL_CA_BUNDLE")) return file;
+  return variable("SSL_CERT_FILE");
+}
+
+std::optional<std::string> certificate_folder() { return variable("SSL_CERT_DIR"); }
 
 }  // namespace candor::environment

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -20,7 +21,17 @@ std::filesystem::path hugging_face_home();
 std::filesystem::path hugging_face_cache();
 // HF_ENDPOINT, else https://huggingface.co. No trailing slash.
 std::string hugging_face_endpoint();
-// HF_TOKEN.
+// HF_TOKEN, else HUGGING_FACE_HUB_TOKEN.
 std::optional<std::string> hugging_face_token();
+// Where `hf auth login` keeps the token: HF_TOKEN_PATH, else "token" in the Hugging Face home folder.
+std::filesystem::path hugging_face_token_file();
+// Whether HF_HUB_OFFLINE is 1, on, yes or true.
+bool hugging_face_offline();
+// How long a server may stay silent: HF_HUB_DOWNLOAD_TIMEOUT, in seconds, else 30.
+std::chrono::duration<double> download_timeout();
+
+// The certificate authorities to trust in place of the system's: CURL_CA_BUNDLE, else SSL_CERT_FILE; and SSL_CERT_DIR.
+std::optional<std::string> certificate_file();
+std::optional<std::string> certificate_folder();
 
 }  // namespace candor::environment
