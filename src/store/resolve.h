@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <string>
+
+#include "store/observer.h"
 
 namespace candor::store {
 
@@ -14,25 +14,25 @@ struct ModelRequest {
   std::string hf_file;  // --hf-file: a file in that repository.
 };
 
-struct Progress {
-  std::string task;  // "downloading model.gguf". A new text is a new task.
-  std::uint64_t done_bytes = 0;
-  std::uint64_t total_bytes = 0;  // A task's last report has done_bytes == total_bytes.
-};
-
-// Both are optional, and are called on the calling thread. Choices and retries are announced through base/log.
-struct Observer {
-  std::function<void(const Progress&)> progress;
-  // Asked several times a second. Once it is true the call throws an Error; what has been downloaded is kept.
-  std::function<bool()> cancelled;
-};
-
 struct LocalModel {
   std::filesystem::path path;  // A GGUF file, for ModelFile.
-  std::string name;            // To show: "owner/repo:Q4_K_M", or the name of the user's file or folder.
+  std::string name;            // To show: "owner/repo:Q4_K_M", or the name of the user's file.
 };
 
 // Finds the model, downloading or converting it if need be. A path or a stored model needs no network.
 LocalModel resolve(const ModelRequest& request, const Observer& observer = {});
+
+// Finds the model only if it is here already, and changes nothing.
+LocalModel locate(const ModelRequest& request);
+
+enum class PullOutcome { stored, updated, up_to_date, own_file };
+
+struct Pulled {
+  LocalModel model;
+  PullOutcome outcome;
+};
+
+// Like resolve(), but a stored model is compared with its source, and updated or repaired.
+Pulled pull(const ModelRequest& request, const Observer& observer = {});
 
 }  // namespace candor::store

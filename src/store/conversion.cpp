@@ -1,0 +1,108 @@
+#include "store/conversion.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "convert/convert.h"
+#include "formats/json.h"
+#include "store/choice.h"
+#include "store/digest.h"
+#include "store/lookup.h"
+
+namespace candor::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Below this a model loses noticeably in four bits, and is small enough in eight.
+constexpr std::uint64_t small_model_parameters = 3'000'000'000;
+constexpr std::uint64_t max_config_bytes = 16 * MiB;
+
+bool is_safetensors(std::string_view path) { return path.ends_with(".safetensors"); }
+
+// From the sizes alone, because the choice is made before the weights are downloaded.
+std::uint64_t estimate_parameters(std::string_view config_text, std::span<const HubFile> files) {
+  const Json config = Json::parse(config_text, "config.json");
+  const bool float32 = config["dtype"].string_or(config["torch_dtype"].string_or("")) == "float32";
+  std::uint64_t bytes = 0;
+  for (const HubFile& file : files) bytes += is_safetensors(file.path) ? file.size_bytes : 0;
+  return bytes / (float32 ? 4 : 2);
+}
+
+Quantization choose_quantization(std::string_view name, std::string_view tag, std::uint64_t parameters) {
+  if (tag.empty()) {
+    const bool small = parameters < small_model_parameters;
+    const Quantization chosen = quantization_named(small ? "Q8_0" : "Q4_K_M");
+    log::info(
+        fmt::format("{} has only safetensors: converting to {}, the default {} 3B parameters (add :QUANT for another)",
+                    name, chosen.name, small ? "below" : "from"));
+    return chosen;
+  }
+  for (const Quantization& quantization : quantizations()) {
+    if (tag_is_quantization(tag, quantization.name)) return quantization;
+  }
+  throw Error(fmt::format("{} has only safetensors, and Candor cannot convert them to {}", name, quote(tag)),
+              "choose one of " + quantization_names());
+}
+
+}  // namespace
+
+bool has_safetensors(std::span<const std::string> paths) {
+  return std::any_of(paths.begin(), paths.end(), is_safetensors);
+}
+
+std::vector<std::string> conversion_sources(std::string_view name, std::span<const std::string> paths) {
+  if (!has_safetensors(paths)) {
+    throw Error(fmt::format("{} holds no model: it has neither GGUF nor safetensors weights", name),
+                "look for a GGUF or safetensors copy of the model; PyTorch checkpoints cannot be read");
+  }
+  try {
+    return files_to_convert(paths);
+  } catch (const Error& error) {
+    throw error.about(name);
+  }
+}
+
+std::string fingerprint(std::span<const HubFile> files) {
+  std::string text;
+  for (const HubFile& file : files) text += fmt::format("{}\n{}\n", file.path, file.hash);
+  return short_hash(text);
+}
+
+std::optional<Entry> find_current_conversion(const fs::path& shelf, std::string_view tag,
+                                             std::span<const HubFile> files) {
+  std::optional<Entry> entry = find_entry(shelf, tag);
+  if (!entry || entry->fingerprint != fingerprint(files) || !entry->is_present()) return std::nullopt;
+  try {
+    const ModelFile model(entry->gguf_paths()[0]);
+    return entry;
+  } catch (const Error& error) {
+    log::notice(fmt::format("{}; converting it again", error.cause()));
+    return std::nullopt;
+  }
+}
+
+Conversion plan_conversion(std::string_view name, const fs::path& folder, std::span<const HubFile> files,
+                           std::string_view tag) {
+  const std::string config = read_file(folder / "config.json", max_config_bytes);
+  try {
+    check_convertible(config);
+  } catch (const Error& error) {
+    throw error.about(name);
+  }
+  const std::uint64_t parameters = estimate_parameters(config, files);
+  const Quantization quantization = choose_quantization(name, tag, parameters);
+  const std::uint64_t bytes = encoded_bytes(quantization.type, parameters);
+  return {quantization, bytes + bytes / 10};  // Some matrices get a wider type, and there is the vocabulary.
+}
+
+void convert_entry(const Entry& entry, const fs::path& folder, const Conversion& conversion, const Observer& observer) {
+  const std::string task = fmt::format("converting to {}", conversion.quantization.name);
+  convert_model(folder, entry.gguf_paths()[0], conversion.quantization,
+                [&](std::uint64_t done_bytes, std::uint64_t total_bytes) {
+                  report(observer, {.task = task, .done_bytes = done_bytes, .total_bytes = total_bytes});
+                });
+}
+
+}  // namespace candor::store

@@ -1,0 +1,180 @@
+#include "store/hub.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/disk.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "formats/identify.h"
+#include "store/digest.h"
+#include "store/names.h"
+
+namespace candor::store {
+namespace {
+
+using Json = nlohmann::json;
+
+// A page of the hub's listing has up to 1,000 files and is about 400 KiB long.
+constexpr std::uint64_t max_answer_bytes = 16 * MiB;
+constexpr int max_pages = 100;
+
+std::optional<std::string> find_token() {
+  std::optional<std::string> token = environment::hugging_face_token();
+  std::string origin = "HF_TOKEN";
+  if (!token) {
+    origin = environment::hugging_face_token_file();
+    if (!file_bytes(origin)) return std::nullopt;
+    token = trim(without_byte_order_mark(read_file(origin, 64 * KiB)));
+  }
+  if (token->empty()) return std::nullopt;
+  if (std::any_of(token->begin(), token->end(), [](unsigned char c) { return c <= ' ' || c > '~'; })) {
+    throw Error(fmt::format("the token in {} contains a space, a line break or a character outside ASCII", origin),
+                "copy it again from https://huggingface.co/settings/tokens");
+  }
+  return token;
+}
+
+Error unintelligible(const std::string& repository) {
+  return Error(fmt::format("the answer about {} is not what a Hugging Face hub sends", repository),
+               "check HF_ENDPOINT, and whether a proxy or a sign-in page is in the way");
+}
+
+// The query of the rel="next" address in a Link header. The rest of that address is not used: a mirror may repeat the
+// hub's own, and the token must go nowhere but to the endpoint.
+std::optional<std::string> next_page_query(std::string_view links) {
+  for (const std::string_view link : split(links, '<')) {
+    const std::size_t end = link.find('>');
+    if (end == std::string_view::npos || link.find("next", end) == std::string_view::npos) continue;
+    const std::string_view address = link.substr(0, end);
+    return std::string(address.substr(address.find('?') + 1));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Hub::Hub(const Observer& observer)
+    : observer_(observer),
+      endpoint_(environment::hugging_face_endpoint()),
+      token_(find_token()),
+      http_(token_, observer) {
+  const std::string lower = to_lower(endpoint_);
+  if (!lower.starts_with("https://") && !lower.starts_with("http://")) {
+    throw Error("HF_ENDPOINT does not start with https:// or http://");
+  }
+}
+
+HubRevision Hub::main_revision(const std::string& repository) {
+  if (environment::hugging_face_offline()) {
+    throw Error(fmt::format("cannot ask the hub for {}, because HF_HUB_OFFLINE is set", repository),
+                "unset it, or use one of the models in `candor list`");
+  }
+  try {
+    const Json model =
+        Json::parse(get_text(fmt::format("{}/api/models/{}/revision/main", endpoint_, repository), repository));
+    // The hub also answers to other letter cases and to former names. The first is mended; the second stays as typed,
+    // so that the model is found again under that name.
+    const std::string id = model.value("id", repository);
+    HubRevision revision{.repository = equal_ignoring_case(id, repository) ? id : repository,
+                         .commit = model.at("sha").get<std::string>()};
+    if (!is_hash(revision.commit)) throw unintelligible(repository);
+    list_files(revision);
+    return revision;
+  } catch (const Json::exception&) {
+    throw unintelligible(repository);
+  }
+}
+
+void Hub::list_files(HubRevision& revision) {
+  std::optional<std::string> query = "recursive=true";
+  for (int page = 0; query; ++page) {
+    if (page == max_pages) {
+      throw Error(
+          fmt::format("the list of files in {} runs past the limit of {} pages", revision.repository, max_pages));
+    }
+    const Json items = Json::parse(
+        get_text(fmt::format("{}/api/models/{}/tree/{}?{}", endpoint_, revision.repository, revision.commit, *query),
+                 revision.repository));
+    if (!items.is_array()) throw unintelligible(revision.repository);
+    for (const Json& item : items) {
+      if (item.at("type") != "file") continue;
+      const Json& content = item.contains("lfs") && !item["lfs"].is_null() ? item["lfs"] : item;
+      HubFile file{.path = item.at("path").get<std::string>(),
+                   .size_bytes = (content.contains("size") ? content : item).at("size").get<std::uint64_t>(),
+                   .hash = content.at("oid").get<std::string>()};
+      // The hub lists a gated repository for anyone, but with asterisks for the hashes.
+      if (file.hash.starts_with('*')) throw gated(revision.repository);
+      if (is_safe_relative_path(file.path) && is_hash(file.hash) && file.size_bytes <= max_file_bytes) {
+        revision.files.push_back(std::move(file));
+      } else {
+        log::notice(fmt::format("ignoring {} in {}: its path, hash or size is not valid", quote(file.path),
+                                revision.repository));
+      }
+    }
+    query = next_page_query(http_.header("Link"));
+  }
+}
+
+void Hub::read(const HubRevision& revision, const HubFile& file, std::uint64_t first_byte, HttpClient::BodySink sink) {
+  const std::string url =
+      fmt::format("{}/{}/resolve/{}/{}", endpoint_, revision.repository, revision.commit, encode_url_path(file.path));
+  long status = http_.get(url, first_byte, sink);
+  if (status == 416 && first_byte > 0) status = http_.get(url, 0, sink);  // The server will not serve a range.
+  if (status == 404)
+    throw Error(fmt::format("the hub lists this file in {}, but does not have it", revision.repository));
+  check_status(status, revision.repository);
+}
+
+std::string Hub::get_text(const std::string& url, const std::string& repository) {
+  std::string text;
+  const auto collect = [&](std::uint64_t /*offset*/, std::span<const std::byte> bytes) {
+    if (text.size() + bytes.size() > max_answer_bytes) {
+      throw Error(
+          fmt::format("the hub's answer about {} is over the limit of {}", repository, format_bytes(max_answer_bytes)));
+    }
+    text.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  const auto attempt = [&] {
+    text.clear();
+    check_status(http_.get(url, 0, collect), repository);
+  };
+  retry(observer_, attempt, [] { return std::uint64_t{0}; });
+  return text;
+}
+
+void Hub::check_status(long status, const std::string& repository) const {
+  if (status == 200 || status == 206) return;
+  const std::string code = http_.header("X-Error-Code");
+  const std::string message = http_.header("X-Error-Message");
+  if (code == "GatedRepo") throw gated(repository);
+  if (code == "RevisionNotFound") throw Error(fmt::format("{} has no main branch", repository));
+  if (status == 401 && token_ && message.starts_with("Invalid credentials")) {
+    throw Error("the hub does not accept your token", "renew it in HF_TOKEN or with `hf auth login`");
+  }
+  // To someone without access, the hub does not reveal whether a repository exists.
+  if (status == 401 || status == 404) {
+    throw Error(fmt::format("repository {} was not found on the hub, or is private (status {})", repository, status),
+                "check the spelling; if you meant a file or a folder, there is none at that path\n" + access_remedy());
+  }
+  const bool quotable = !message.empty() && (!token_ || message.find(*token_) == std::string::npos);
+  throw Error(
+      fmt::format("the hub refused the request for {} with status {}{}", repository, status,
+                  quotable ? ": " + quote(message) : ""),
+      status == 403 ? "the repository may be gated or private, or a proxy may block it\n" + access_remedy() : "");
+}
+
+Error Hub::gated(const std::string& repository) const {
+  return Error(fmt::format("{} is gated: its owner has to grant you access", repository),
+               fmt::format("accept its terms at https://huggingface.co/{}\n{}", repository, access_remedy()));
+}
+
+std::string Hub::access_remedy() const {
+  return token_ ? "check that your token (HF_TOKEN, or from `hf auth login`) may read this repository"
+                : "for access, set HF_TOKEN to a token from https://huggingface.co/settings/tokens";
+}
+
+}  // namespace candor::store

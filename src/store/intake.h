@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "store/catalog.h"
+#include "store/names.h"
+#include "store/resolve.h"
+
+// The two ways into the store.
+namespace candor::store {
+
+LocalModel local_model(const Entry& entry);
+
+// Downloads what is new or damaged in a repository's main branch, and converts it if it has only safetensors.
+Pulled pull_repository(const TaggedName& wanted, const Observer& observer);
+
+// Whether the folder is there and has safetensors.
+bool has_weights(const std::filesystem::path& folder);
+
+// The folder's own GGUF model or, if it has only safetensors, their conversion, if that is stored and up to date.
+std::optional<Pulled> find_in_folder(const std::filesystem::path& folder, std::string_view tag);
+
+// The same, converting if need be.
+Pulled pull_folder(const std::filesystem::path& folder, std::string_view tag, const Observer& observer);
+
+}  // namespace candor::store

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <map>
+
+#include "base/log.h"
+#include "store/choice.h"
+#include "store/conversion.h"
+#include "store/hub_cache.h"
+#include "store/intake.h"
+#include "store/lookup.h"
+#include "store/space.h"
+
+namespace candor::store {
+namespace {
+
+// One pull, from the moment that the repository's files are known.
+class Intake {
+ public:
+  Intake(Hub& hub, const HubRevision& revision, std::string_view tag, const Observer& observer)
+      : revision_(revision),
+        tag_(tag),
+        observer_(observer),
+        shelf_(repository_shelf(revision.repository), revision.repository, observer),
+        cache_(hub, revision, shelf_.receipts(), observer),
+        entry_{
+            .shelf = shelf_.path(), .name = revision.repository, .commit = revision.commit, .is_default = tag.empty()} {
+  }
+
+  Pulled take_gguf(const GgufModel& model) {
+    entry_.tag = model.tag;
+    need(model.shards);
+    if (!model.quantization.empty() && !is_readable(model.quantization)) {
+      log::notice(fmt::format("Candor cannot run {} weights, so {} will only be of use to other programs",
+                              model.quantization, entry_.full_name()));
+    }
+    return store(std::nullopt);
+  }
+
+  Pulled take_safetensors(const std::vector<std::string>& paths) {
+    need(paths);
+    if (const auto current = find_current_conversion(shelf_.path(), tag_, entry_.files)) {
+      return {local_model(*current), PullOutcome::up_to_date};
+    }
+    cache_.fetch(entry_.files.front());  // config.json says whether the weights are worth downloading.
+    const Conversion conversion = plan_conversion(entry_.name, snapshot(), entry_.files, tag_);
+    entry_.tag = conversion.quantization.name;
+    entry_.fingerprint = fingerprint(entry_.files);
+    return store(conversion);
+  }
+
+ private:
+  std::filesystem::path snapshot() const { return snapshot_folder(revision_.repository, revision_.commit); }
+
+  void need(const std::vector<std::string>& paths) {
+    std::map<std::string_view, const HubFile*> by_path;
+    for (const HubFile& file : revision_.files) by_path.emplace(file.path, &file);
+    for (const std::string& path : paths) {
+      if (!by_path.contains(path)) {
+        throw Error(fmt::format("{} is incomplete: it lacks the part {}", revision_.repository, path),
+                    "choose another quantization, or try again once its owner has finished uploading");
+      }
+      entry_.files.push_back(*by_path[path]);
+    }
+  }
+
+  std::uint64_t missing_bytes() const {
+    std::uint64_t bytes = 0;
+    for (const HubFile& file : entry_.files) bytes += cache_.missing_bytes(file);
+    return bytes;
+  }
+
+  Pulled store(const std::optional<Conversion>& conversion) {
+    const std::optional<Entry> old = find_entry(shelf_.path(), entry_.tag);
+    bool changed = !old || old->files != entry_.files || old->fingerprint != entry_.fingerprint || !old->is_present();
+    const auto bring_in = [&] {
+      const bool convert = conversion && !find_current_conversion(shelf_.path(), entry_.tag, entry_.files);
+      check_space(entry_.full_name(), missing_bytes(), convert ? conversion->estimated_bytes : 0);
+      for (const HubFile& file : entry_.files) changed = cache_.fetch(file) || changed;
+      cache_.publish();
+      if (convert) convert_entry(entry_, snapshot(), *conversion, observer_);
+      changed = changed || convert;
+    };
+    const auto has_progress = [&] {
+      return std::any_of(entry_.files.begin(), entry_.files.end(),
+                         [&](const HubFile& file) { return cache_.missing_bytes(file) < file.size_bytes; });
+    };
+    shelf_.add(entry_, bring_in, has_progress);
+    if (!old) return {local_model(entry_), PullOutcome::stored};
+    return {local_model(entry_), changed ? PullOutcome::updated : PullOutcome::up_to_date};
+  }
+
+  const HubRevision& revision_;
+  std::string_view tag_;
+  const Observer& observer_;
+  Shelf shelf_;
+  HubCache cache_;
+  Entry entry_;
+};
+
+}  // namespace
+
+Pulled pull_repository(const TaggedName& wanted, const Observer& observer) {
+  check_format();
+  Hub hub(observer);
+  const HubRevision revision = hub.main_revision(wanted.name);
+  std::vector<std::string> paths;
+  paths.reserve(revision.files.size());
+  for (const HubFile& file : revision.files) paths.push_back(file.path);
+
+  if (const std::vector<GgufModel> models = find_gguf_models(paths); !models.empty()) {
+    const GgufModel& model = choose_gguf_model(models, wanted.tag, revision.repository);
+    return Intake(hub, revision, wanted.tag, observer).take_gguf(model);
+  }
+  const std::vector<std::string> sources = conversion_sources(revision.repository, paths);
+  return Intake(hub, revision, wanted.tag, observer).take_safetensors(sources);
+}
+
+}  // namespace candor::store

@@ -1,0 +1,178 @@
+#include "store/resolve.h"
+
+#include <system_error>
+
+#include "base/disk.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "store/intake.h"
+#include "store/lookup.h"
+#include "store/printable.h"
+
+namespace candor::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_suggestions = 8;
+
+// What a request stands for. Exactly one of `file`, `folder` and `repository` is set.
+struct Target {
+  fs::path file;
+  fs::path folder;
+  std::string repository;
+  std::string tag;
+  std::optional<Entry> stored;  // Only if it was found by name.
+};
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+// Whether `text`, which names nothing on the disk, was meant to.
+bool looks_like_path(const std::string& text) {
+  const std::string name = to_lower(split_tag(text).name);
+  const std::vector<std::string_view> parts = split(name, '/');
+  const bool model_extension = name.ends_with(".gguf") || name.ends_with(".safetensors") || name.ends_with(".bin");
+  return model_extension || name.starts_with('.') || name.starts_with('~') || parts.size() > 2 ||
+         (parts.size() == 2 && (!is_repository_id(name) || is_folder(text.substr(0, text.find('/')))));
+}
+
+Error missing_path(const std::string& text) {
+  const fs::path path = text;
+  std::error_code error;
+  if (const fs::path target = fs::read_symlink(path, error); !error) {
+    return Error(fmt::format("{} is a link to {}, which does not exist", printable(text), printable(target.string())));
+  }
+  if (error == std::errc::permission_denied) return file_error("open", path, error.value());
+
+  std::vector<std::string> remedies;
+  const fs::path parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (!is_folder(parent)) remedies.push_back(fmt::format("the folder {} does not exist", printable(parent.string())));
+  for (const fs::path& neighbour : is_folder(parent) ? list_folder(parent) : std::vector<fs::path>()) {
+    if (neighbour.extension() == ".gguf" && remedies.size() < max_suggestions) {
+      remedies.push_back("there is " + printable(neighbour.string()));
+    }
+  }
+  if (parse_repository(text)) remedies.push_back("for the repository of that name, write hf.co/" + printable(text));
+  return Error(fmt::format("no such file or folder: {}", printable(text)), join(remedies, "\n"));
+}
+
+Target repository_target(const TaggedName& wanted) {
+  return {.repository = wanted.name,
+          .tag = wanted.tag,
+          .stored = default_entry(tagged_entries(read_entries(repository_shelf(wanted.name)), wanted.tag))};
+}
+
+TaggedName require_repository(const std::string& text) {
+  if (auto wanted = parse_repository(text)) return *wanted;
+  throw Error(fmt::format("{} is not a repository on Hugging Face", quote(text)),
+              "write OWNER/REPO or OWNER/REPO:QUANT");
+}
+
+// A name without an owner stands for the source of the models that are stored under it.
+Target short_name_target(const std::string& text) {
+  const TaggedName wanted = split_tag(trim(text));
+  const std::vector<Entry> all = read_entries();
+  std::vector<Entry> entries = named_entries(all, wanted);
+  const std::optional<Entry> stored = default_entry(entries);
+  if (entries.empty()) entries = named_entries(all, {.name = wanted.name});
+  if (entries.empty() && looks_like_path(text)) throw missing_path(text);
+  if (entries.empty()) {
+    throw Error(fmt::format("there is no file, folder or stored model named {}", quote(text)),
+                "`candor list` shows the stored models; one on Hugging Face is written OWNER/REPO[:QUANT]");
+  }
+  const Entry& source = stored ? *stored : entries[0];
+  const std::string tag = stored ? stored->tag : wanted.tag;
+  if (!source.folder.empty()) return {.folder = source.folder, .tag = tag, .stored = stored};
+  if (is_repository_id(source.name)) return {.repository = source.name, .tag = tag, .stored = stored};
+  throw Error(fmt::format("the record of {} is damaged: {}", source.full_name(), source.damage),
+              "name its folder to convert it again, or remove it with `candor rm`");
+}
+
+Target identify(const ModelRequest& request) {
+  const std::string& text = request.model;
+  if (!request.hf_repo.empty()) {
+    TaggedName wanted = require_repository(request.hf_repo);
+    if (!request.hf_file.empty() && !text.empty()) {
+      log::notice(
+          fmt::format("{} is not used: --hf-file names the file, which goes to the Hugging Face cache", quote(text)));
+    }
+    if (!request.hf_file.empty() || !text.empty()) wanted.tag = request.hf_file.empty() ? text : request.hf_file;
+    return repository_target(wanted);
+  }
+  if (!request.hf_file.empty()) throw Error("--hf-file names a file in a repository, but there is no -hf OWNER/REPO");
+  if (trim(text).empty())
+    throw Error("no model was named", "give a path, OWNER/REPO[:QUANT] or a name from `candor list`");
+
+  std::error_code ignored;
+  if (is_folder(text)) return {.folder = text};
+  if (fs::exists(text, ignored)) return {.file = text};
+  if (const TaggedName tagged = split_tag(text); is_folder(tagged.name))
+    return {.folder = tagged.name, .tag = tagged.tag};
+  if (fs::is_symlink(text, ignored)) throw missing_path(text);
+
+  if (has_hub_prefix(trim(text))) return repository_target(require_repository(text));
+  if (text.find("://") != std::string::npos) {
+    throw Error(fmt::format("cannot fetch {}: Candor downloads only from Hugging Face", quote(text)),
+                "download the file and give its path, or set HF_ENDPOINT to a mirror and write OWNER/REPO");
+  }
+  if (split_tag(text).name.find('/') == std::string::npos) return short_name_target(text);
+  const std::optional<TaggedName> wanted = parse_repository(text);
+  if (!wanted) throw missing_path(text);
+  Target target = repository_target(*wanted);
+  if (looks_like_path(std::string(trim(text))) && read_entries(repository_shelf(wanted->name)).empty()) {
+    throw missing_path(text);
+  }
+  return target;
+}
+
+// A folder that is there may have changed, so its conversion is not taken on trust.
+std::optional<LocalModel> ready(const Target& target) {
+  if (!target.file.empty()) return LocalModel{.path = target.file, .name = printable(target.file.filename().string())};
+  if (!target.stored || !target.stored->is_present() || has_weights(target.folder)) return std::nullopt;
+  return local_model(*target.stored);
+}
+
+Pulled fetch(const Target& target, const Observer& observer) {
+  if (!target.repository.empty()) return pull_repository({.name = target.repository, .tag = target.tag}, observer);
+  if (!is_folder(target.folder)) throw missing_path(target.folder);
+  return pull_folder(target.folder, target.tag, observer);
+}
+
+}  // namespace
+
+LocalModel local_model(const Entry& entry) { return {.path = entry.gguf_paths()[0], .name = entry.full_name()}; }
+
+LocalModel resolve(const ModelRequest& request, const Observer& observer) {
+  const Target target = identify(request);
+  if (auto model = ready(target)) return *model;
+  if (target.stored && !target.stored->is_present()) {
+    log::notice(fmt::format("the files of {} are missing or cut short; fetching it again", target.stored->full_name()));
+  }
+  return fetch(target, observer).model;
+}
+
+LocalModel locate(const ModelRequest& request) {
+  const Target target = identify(request);
+  if (target.stored && target.stored->is_present()) return local_model(*target.stored);
+  if (auto model = ready(target)) return *model;
+  if (is_folder(target.folder)) {
+    if (auto found = find_in_folder(target.folder, target.tag)) return found->model;
+  }
+  const std::string name =
+      printable(TaggedName{target.folder.empty() ? target.repository : target.folder.string(), target.tag}.text());
+  throw Error(
+      fmt::format(fmt::runtime(target.stored ? "the files of {} are missing or cut short" : "{} is not stored"), name),
+      fmt::format("`candor pull {}` {} it", name, target.folder.empty() ? "fetches" : "converts"));
+}
+
+Pulled pull(const ModelRequest& request, const Observer& observer) {
+  const Target target = identify(request);
+  if (!target.file.empty()) return {*ready(target), PullOutcome::own_file};
+  return fetch(target, observer);
+}
+
+}  // namespace candor::store
