@@ -27,6 +27,8 @@ struct DeviceInfo {
   std::uint64_t max_arena_bytes = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t max_region_bytes = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t region_alignment = 64;
+
+  bool is_gpu() const { return kind != DeviceKind::cpu && kind != DeviceKind::reference; }
 };
 
 // How a device stores a weight: as groups of `group_rows` rows, the last one padded.

@@ -1,0 +1,92 @@
+#include "backends/cpu/cpu.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "backends/cpu/attention.h"
+#include "backends/cpu/packing.h"
+#include "backends/cpu/stage.h"
+#include "base/error.h"
+#include "base/host_memory.h"
+#include "base/processor.h"
+#include "base/units.h"
+
+namespace candor::cpu {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(unsigned threads)
+      : threads_(threads),
+        info_{.id = "cpu",
+              .kind = DeviceKind::cpu,
+              .name = processor_name(),
+              .detail = fmt::format("{}, {} thread{}", ladder_.front()->name, threads, threads == 1 ? "" : "s"),
+              .free_bytes = available_memory_bytes()} {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Packing packing(const Weight& weight) const override {
+    if (weight.use != WeightUse::matrix) return {.group_bytes = weight.tensor.row_bytes(), .can_stay_in_file = true};
+    return {.group_rows = strip_rows, .group_bytes = strip_rows * weight.tensor.row_bytes()};
+  }
+
+  std::uint64_t page_bytes(const KvCache& cache) const override {
+    return PagedCache::page_halves(cache) * sizeof(std::uint16_t);
+  }
+
+  std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
+    return op_scratch_bytes(plan, op, capacity, threads_);
+  }
+
+  std::vector<Variant> variants() const override {
+    std::vector<Variant> all(ladder_.size());
+    std::ranges::transform(ladder_, all.begin(), [](const Kernels* kernels) { return variant_of(*kernels); });
+    return all;
+  }
+
+  std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout, std::span<const Variant> excluded) override {
+    for (const Kernels* kernels : ladder_) {
+      if (std::ranges::count(excluded, variant_of(*kernels)) == 0) return make_stage(plan, layout, *kernels, pool());
+    }
+    throw Error("every set of CPU kernels is excluded", "use --device reference");
+  }
+
+  // The best of several passes, each thread reading one long stream of huge pages.
+  double measure_read_bytes_per_second() override {
+    constexpr std::size_t total_bytes = 512 * MiB;
+    constexpr int passes = 5;
+    const std::size_t stream_words = total_bytes / threads_ / KiB * KiB / sizeof(std::uint32_t);
+    const HostMemory memory(total_bytes, HostMemory::Pages::huge);
+    const auto stream = [&](std::size_t index) {
+      return reinterpret_cast<std::uint32_t*>(memory.data()) + index * stream_words;
+    };
+    // Pages that were never written all share one page of zeros.
+    pool().for_each(threads_,
+                    [&](std::size_t index, unsigned /*thread*/) { std::fill_n(stream(index), stream_words, 1); });
+
+    std::chrono::duration<double> fastest = std::chrono::hours(1);
+    for (int pass = 0; pass < passes; ++pass) {
+      const auto start = std::chrono::steady_clock::now();
+      pool().for_each(threads_, [&](std::size_t index, unsigned /*thread*/) {
+        ladder_.front()->read(stream(index), stream_words);
+      });
+      fastest = std::min<std::chrono::duration<double>>(fastest, std::chrono::steady_clock::now() - start);
+    }
+    return static_cast<double>(threads_ * stream_words * sizeof(std::uint32_t)) / fastest.count();
+  }
+
+ private:
+  ThreadPool& pool() { return pool_ ? *pool_ : pool_.emplace(threads_); }
+
+  std::optional<ThreadPool> pool_;
+  unsigned threads_;
+  std::vector<const Kernels*> ladder_ = usable_kernels();
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> make_device(unsigned threads) { return std::make_shared<CpuDevice>(threads); }
+
+}  // namespace candor::cpu

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "quant/weight_type.h"
+
+// The inner loops, written once in kernels/ and compiled for each instruction set. Each runs on one thread and
+// allocates nothing.
+namespace candor::cpu {
+
+inline constexpr std::size_t group_columns = 32;
+// Matmuls go through their inputs in chunks this deep, so that a strip of unpacked weights stays in the L1 cache.
+inline constexpr std::size_t chunk_columns = 256;
+inline constexpr std::size_t chunk_groups = chunk_columns / group_columns;
+// Kernels work on whole tiles of tokens, so their buffers have room for a multiple of every tile height.
+inline constexpr std::size_t token_padding = 12;
+
+// 32 activations, rounded to scale * q.
+struct ActivationGroup {
+  std::array<std::int8_t, group_columns> q;
+  float scale;
+  float scaled_sum;                           // scale * sum(q), which a weight group's offset multiplies.
+  std::array<std::int32_t, 3> negative_sums;  // Of q: the first 16, the last 16 and all. They undo zero points.
+};
+
+// out[token][row] = sum over columns of in[token][column] * matrix[row][column], for part of a matrix.
+struct Product {
+  WeightType type;
+  const std::byte* panels;
+  std::size_t panel_bytes;
+  std::size_t rows;  // A multiple of strip_rows.
+  std::size_t columns;
+  std::size_t tokens;
+  const float* in;                   // [tokens][columns], for float weights
+  const ActivationGroup* quantized;  // [chunk][token][chunk_groups], for quantized weights
+  std::size_t chunk_stride;          // In groups.
+  float* out;                        // [padded tokens][rows]
+};
+
+// In a page of one KV head, keys are transposed, [head_width][page_tokens], so that a lane owns a position. Values
+// follow as [page_tokens][padded width], so that a lane owns a dimension. Both are f16.
+constexpr std::size_t padded_head_width(std::size_t head_width) { return (head_width + 15) / 16 * 16; }
+
+// Queries that share a KV head, over a range of its pages. The results are not yet divided by `totals`.
+struct AttentionTile {
+  static constexpr std::size_t max_queries = 48;
+
+  const std::uint16_t* cache;  // Of this head.
+  std::size_t page_halves;     // The size of a page, in f16s.
+  const std::uint32_t* pages;
+  std::size_t first_page;
+  std::size_t end_page;
+  std::size_t head_width;
+  std::size_t count;
+  const float* queries;          // [count][head_width], already scaled
+  const std::uint32_t* lengths;  // [count], ascending: how many positions each query sees
+  float* results;                // [count][padded width]: sum of exp(score - top) * value
+  float* tops;                   // [count]: the largest score
+  float* totals;                 // [count]: sum of exp(score - top)
+};
+
+struct Kernels {
+  std::string_view name;
+  void (*multiply)(const Product& product);
+  // Rounds one token's activations; `groups` is its place in the first chunk.
+  void (*quantize)(const float* in, std::size_t columns, ActivationGroup* groups, std::size_t chunk_stride);
+  void (*attend)(const AttentionTile& tile);
+  void (*rms_norm)(const float* in, const float* scale, float epsilon, std::size_t count, float* out);
+  void (*silu_gate)(const float* gate, const float* up, std::size_t count, float* out);
+  void (*narrow_to_f16)(const float* in, std::size_t count, std::uint16_t* out);
+  // Adds up `count` words, a multiple of 64, as fast as they can be read.
+  std::uint32_t (*read)(const std::uint32_t* words, std::size_t count);
+};
+
+const Kernels& avx512_kernels();
+const Kernels& avx2_kernels();
+const Kernels& portable_kernels();
+
+// Those that this processor can run, best first.
+std::vector<const Kernels*> usable_kernels();
+
+}  // namespace candor::cpu

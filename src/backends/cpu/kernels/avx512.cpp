@@ -1,0 +1,52 @@
+#if defined(__x86_64__)
+
+#include <immintrin.h>
+
+#include "backends/cpu/kernels/prelude.h"
+
+#define CANDOR_ISA avx512
+#define CANDOR_LANES 16
+CANDOR_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")
+
+#include "backends/cpu/kernels/vectors.h"
+
+namespace candor::cpu::avx512 {
+
+// 32 registers: a tile has 12 integer and 12 float sums, or 24 float sums.
+constexpr std::size_t tile_tokens = 6;
+constexpr std::size_t attention_vectors = 4;
+
+// The masked forms, because the plain ones make g++ 12 warn about its own header.
+CANDOR_INLINE Floats widen_f16(Halves halves) { return _mm512_maskz_cvtph_ps(0xffff, as<__m256i>(halves)); }
+CANDOR_INLINE Halves narrow_f16(Floats floats) {
+  return as<Halves>(_mm512_maskz_cvtps_ph(0xffff, floats, _MM_FROUND_TO_NEAREST_INT));
+}
+CANDOR_INLINE Words zero_extend(Halves halves) {
+  return as<Words>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(halves)));
+}
+
+template <unsigned Bits, unsigned ZeroPoint>
+class ByteDot {
+ public:
+  CANDOR_INLINE void start(std::uint32_t negative_sum) { sum_ = as<__m512i>((Words{} + negative_sum) * ZeroPoint); }
+  CANDOR_INLINE void add(std::size_t /*step*/, Words weights, Words activations) {
+    sum_ = _mm512_dpbusd_epi32(sum_, as<__m512i>(weights), as<__m512i>(activations));
+  }
+  CANDOR_INLINE Ints total() const { return as<Ints>(sum_); }
+
+ private:
+  __m512i sum_;
+};
+
+}  // namespace candor::cpu::avx512
+
+#include "backends/cpu/kernels/table.h"
+
+CANDOR_END_TARGET
+
+const candor::cpu::Kernels& candor::cpu::avx512_kernels() {
+  static constexpr Kernels kernels = CANDOR_KERNEL_TABLE("AVX-512 VNNI");
+  return kernels;
+}
+
+#endif

@@ -1,0 +1,56 @@
+#include "backends/cpu/kernels/prelude.h"
+
+#define CANDOR_ISA portable
+#define CANDOR_LANES 4
+
+#include "backends/cpu/kernels/vectors.h"
+
+namespace candor::cpu::portable {
+
+constexpr std::size_t tile_tokens = 2;
+constexpr std::size_t attention_vectors = 2;
+
+CANDOR_INLINE Words zero_extend(Halves halves) { return __builtin_convertvector(halves, Words); }
+
+CANDOR_INLINE Floats widen_f16(Halves halves) {
+  const Words bits = zero_extend(halves);
+  const auto magnitude = as<Ints>(bits & 0x7fff);
+  const Ints normal = (magnitude << 13) + ((127 - 15) << 23);
+  const Ints finite = magnitude < 0x400 ? as<Ints>(to_floats(magnitude) * 0x1p-24F) : normal;
+  return as<Floats>(as<Words>(magnitude >= 0x7c00 ? normal | 0x7f800000 : finite) | (bits & 0x8000) << 16);
+}
+
+CANDOR_INLINE Halves narrow_f16(Floats floats) {
+  return Halves{to_f16(floats[0]), to_f16(floats[1]), to_f16(floats[2]), to_f16(floats[3])};
+}
+
+// Multiplies the even and the odd bytes as 16-bit numbers, which any vector unit can.
+template <unsigned Bits, unsigned ZeroPoint>
+class ByteDot {
+ public:
+  CANDOR_INLINE void start(std::uint32_t negative_sum) { sum_ = as<Ints>((Words{} + negative_sum) * ZeroPoint); }
+
+  CANDOR_INLINE void add(std::size_t /*step*/, Words weights, Words activations) {
+    const Shorts even = as<Shorts>(weights & 0x00ff00ffU) * (as<Shorts>(activations << 8) >> 8);
+    const Shorts odd = as<Shorts>(weights >> 8 & 0x00ff00ffU) * (as<Shorts>(activations) >> 8);
+    sum_ += Bits < 8 ? add_pairs(even + odd) : add_pairs(even) + add_pairs(odd);
+  }
+
+  CANDOR_INLINE Ints total() const { return sum_; }
+
+ private:
+  CANDOR_INLINE static Ints add_pairs(Shorts pairs) {
+    return (as<Ints>(as<Words>(pairs) << 16) >> 16) + (as<Ints>(pairs) >> 16);
+  }
+
+  Ints sum_;
+};
+
+}  // namespace candor::cpu::portable
+
+#include "backends/cpu/kernels/table.h"
+
+const candor::cpu::Kernels& candor::cpu::portable_kernels() {
+  static constexpr Kernels kernels = CANDOR_KERNEL_TABLE("portable");
+  return kernels;
+}

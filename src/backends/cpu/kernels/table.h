@@ -1,0 +1,42 @@
+#pragma once
+
+// All the kernels, for one instruction set. Beside vectors.h, that must define:
+//
+//   tile_tokens, attention_vectors   tile sizes that suit its registers
+//   widen_f16, narrow_f16, zero_extend
+//   ByteDot<Bits, ZeroPoint>         sums (weight - ZeroPoint) * activation over the four bytes of each lane, for
+//                                    unsigned weights of `Bits` bits and activations from -127 to 127: start() with
+//                                    minus the sum of the activations to come, then add() for steps 0 to 3 or 0 to 7
+
+#include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/float_matmul.h"
+#include "backends/cpu/kernels/quantized_matmul.h"
+#include "backends/cpu/kernels/rows.h"
+
+namespace candor::cpu::CANDOR_ISA {
+
+inline void multiply(const Product& product) {
+  // clang-format off
+  switch (product.type) {
+    case WeightType::f32:  return multiply_floats<F32>(product);
+    case WeightType::f16:  return multiply_floats<F16>(product);
+    case WeightType::bf16: return multiply_floats<BF16>(product);
+    case WeightType::q4_0: return multiply_quantized<SmallBlock<4, false>>(product);
+    case WeightType::q4_1: return multiply_quantized<SmallBlock<4, true>>(product);
+    case WeightType::q5_0: return multiply_quantized<SmallBlock<5, false>>(product);
+    case WeightType::q5_1: return multiply_quantized<SmallBlock<5, true>>(product);
+    case WeightType::q8_0: return multiply_quantized<SmallBlock<8, false>>(product);
+    case WeightType::q4_k: return multiply_quantized<GroupedBlock<4>>(product);
+    case WeightType::q5_k: return multiply_quantized<GroupedBlock<5>>(product);
+    case WeightType::q6_k: return multiply_quantized<Q6KBlock>(product);
+  }
+  // clang-format on
+}
+
+}  // namespace candor::cpu::CANDOR_ISA
+
+#define CANDOR_KERNEL_TABLE(name)                                                                                      \
+  {                                                                                                                    \
+    name, CANDOR_ISA::multiply, CANDOR_ISA::quantize, CANDOR_ISA::attend, CANDOR_ISA::rms_norm, CANDOR_ISA::silu_gate, \
+        CANDOR_ISA::narrow_to_f16, CANDOR_ISA::read                                                                    \
+  }

@@ -1,0 +1,1 @@
+candor_test(cpu candor_conformance candor_cpu)

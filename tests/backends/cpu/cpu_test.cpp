@@ -1,0 +1,83 @@
+#include "backends/cpu/cpu.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/conformance/harness.h"
+#include "plan/builder.h"
+#include "quant/blocks.h"
+#include "support/random_model.h"
+
+namespace candor::test {
+
+Device& device_under_test() {
+  // An odd number, so that no work divides evenly.
+  static const std::shared_ptr<Device> device = cpu::make_device(3);
+  return *device;
+}
+
+namespace {
+
+Plan linear_plan(std::span<const Tensor> tensors) {
+  Builder b(tensors);
+  return b.finish(b.root().linear(b.input(tensors[0].columns()), "matrix", tensors[0].rows()));
+}
+
+// The largest products that each type allows, all of one sign, would saturate a 16-bit sum that is widened too late.
+TEST(Cpu, ExtremeWeightsTimesExtremeActivationsDoNotSaturate) {
+  for (const WeightTraits& type : weight_types()) {
+    if (!type.quantized()) continue;
+    SCOPED_TRACE(type.name);
+    // 0xFF sets every quant to its top, and as the low byte of an f16 under 0x2F it makes a sane scale.
+    std::vector<std::byte> row(encoded_bytes(type.type, 256),
+                               type.type == WeightType::q8_0 ? std::byte{0x80} : std::byte{0xff});
+    const bool paired_scales = type.block_bytes % 4 == 0;
+    for (std::size_t block = 0; block < row.size(); block += type.block_bytes) {
+      row[block + (type.type == WeightType::q6_k ? offsetof(blocks::Q6_K, scale) : 0) + 1] = std::byte{0x2f};
+      if (paired_scales) row[block + 3] = std::byte{0x2f};
+    }
+    const Tensor matrix{.name = "matrix.weight", .type = type.type, .shape = {256, 1}, .data = row};
+    std::vector<Trial> trials;
+    for (const std::uint32_t rows : {1, 3, 13}) {
+      for (const float value : {1.0F, -1.0F})
+        trials.push_back({make_step(rows), {std::vector(std::size_t{rows} * 256, value)}});
+    }
+    expect_matches_reference(linear_plan({&matrix, 1}), trials, {.tolerance = 1e-5});
+  }
+}
+
+TEST(Cpu, RoundingActivationsCostsNoMoreThanInt8Must) {
+  RandomTensors random;
+  random.add_matrix("matrix", WeightType::q4_k, 200, 1024);
+  const Plan plan = linear_plan(random.tensors());
+  // A group's largest value is about 2.4 deviations, so a step is 0.019 and its rounding error 0.0055 of a deviation.
+  // The largest error in a row relates to its largest result as the deviations do, within a factor of two.
+  expect_matches_reference(plan, {{make_step(9), {random.gaussian(std::size_t{9} * 1024)}}}, {.tolerance = 0.011});
+}
+
+TEST(Cpu, MultipliesMoreTokensThanOneTaskHolds) {
+  RandomTensors random;
+  random.add_matrix("matrix", WeightType::q8_0, 40, 32);
+  std::vector<float> signs = random.gaussian(std::size_t{1100} * 32);
+  for (float& value : signs) value = std::copysign(1.0F, value);
+  expect_matches_reference(linear_plan(random.tensors()), {{make_step(1100), {signs}}}, {.tolerance = 1e-5});
+}
+
+TEST(Cpu, AnActivationThatIsNotFiniteReachesTheResult) {
+  RandomTensors random;
+  random.add_matrix("matrix", WeightType::q4_0, 3, 64);
+  const Plan plan = linear_plan(random.tensors());
+  for (const std::vector<Variant>& excluded : ladder_descents(device_under_test())) {
+    LoadedPlan loaded(plan, device_under_test(), {.rows = 1, .output_rows = 1, .sequences = 1, .pages = 1}, excluded);
+    for (const float bad : {NAN, INFINITY}) {
+      std::vector<float> in = random.gaussian(64);
+      in[41] = bad;
+      for (const float result : loaded.run(make_step(1), {in})) EXPECT_FALSE(std::isfinite(result));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace candor::test
