@@ -36,5 +36,7 @@ struct DeviceShare {
 // Decides where a model's layers run, in order. Unless one is named, that is a discrete GPU, else an integrated one,
 // else the CPU; never a software GPU. Throws when the request cannot be met as it stands.
 std::vector<DeviceShare> choose_devices(const DeviceRequest& request, std::uint32_t layers);
+// The same among devices that are already known.
+std::vector<DeviceShare> choose_devices(const DeviceList& list, const DeviceRequest& request, std::uint32_t layers);
 
 }  // namespace candor

@@ -40,6 +40,8 @@ using LogitsSink = FunctionRef<void(std::size_t feed_index, std::size_t token_in
 class Engine {
  public:
   Engine(const ModelFile& file, const EngineSettings& settings);
+  // On devices that are already chosen, whatever `settings.devices` says.
+  Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices);
   ~Engine();
 
   std::uint32_t context() const;

@@ -1,0 +1,57 @@
+#include "engine/batcher.h"
+
+#include <algorithm>
+
+namespace candor {
+
+Batcher::Batcher(std::span<const Feed> feeds, const Capacity& capacity)
+    : feeds_(feeds), capacity_(capacity), progress_(feeds.size()) {}
+
+Batcher::~Batcher() {
+  for (std::size_t index = 0; index < feeds_.size(); ++index) {
+    Sequence& sequence = *feeds_[index].sequence;
+    sequence.rewind(sequence.tokens().size() - (progress_[index].taken - progress_[index].completed));
+  }
+}
+
+bool Batcher::exhausted() const {
+  return std::ranges::equal(feeds_, progress_,
+                            [](const Feed& feed, Progress done) { return done.taken == feed.tokens.size(); });
+}
+
+Batcher::Batch Batcher::next() {
+  Batch batch;
+  Step& step = batch.step;
+  for (std::size_t index = 0; index < feeds_.size() && step.runs.size() < capacity_.sequences; ++index) {
+    const Feed& feed = feeds_[index];
+    const std::size_t first = progress_[index].taken;
+    const std::size_t first_output = std::max(first, feed.tokens.size() - std::min(feed.logits, feed.tokens.size()));
+    const std::size_t end = std::min({feed.tokens.size(), first + capacity_.rows - step.tokens.size(),
+                                      first_output + capacity_.output_rows - step.output_rows.size()});
+    if (end == first) continue;
+
+    SequenceRun run{.first_row = static_cast<std::uint32_t>(step.tokens.size()),
+                    .rows = static_cast<std::uint32_t>(end - first),
+                    .first_position = static_cast<std::uint32_t>(feed.sequence->tokens().size())};
+    const std::span<const Token> tokens = feed.tokens.subspan(first, end - first);
+    feed.sequence->append(tokens);
+    progress_[index].taken = end;
+    run.pages = feed.sequence->pages();
+
+    step.tokens.insert(step.tokens.end(), tokens.begin(), tokens.end());
+    for (std::size_t token = first_output; token < end; ++token) {
+      step.output_rows.push_back(static_cast<std::uint32_t>(run.first_row + token - first));
+      batch.outputs.push_back({index, token});
+    }
+    step.runs.push_back(std::move(run));
+    batch.ends.push_back({index, end});
+    if (end < feed.tokens.size()) break;  // Logits arrive in the order of the feeds.
+  }
+  return batch;
+}
+
+void Batcher::complete(const Batch& batch) {
+  for (const Source& end : batch.ends) progress_[end.feed].completed = end.token;
+}
+
+}  // namespace candor

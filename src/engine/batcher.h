@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "device/step.h"
+#include "engine/engine.h"
+
+namespace candor {
+
+// Cuts feeds into steps, and keeps their sequences true to what was evaluated. It knows no device.
+class Batcher {
+ public:
+  struct Source {
+    std::size_t feed = 0;
+    std::size_t token = 0;
+  };
+
+  struct Batch {
+    Step step;
+    std::vector<Source> outputs;  // One for each of the step's output rows.
+    std::vector<Source> ends;     // One for each run: how many of its feed's tokens are done after this step.
+  };
+
+  Batcher(std::span<const Feed> feeds, const Capacity& capacity);
+  Batcher(const Batcher&) = delete;
+  Batcher& operator=(const Batcher&) = delete;
+  // Takes the tokens of batches that were never completed back out of their sequences.
+  ~Batcher();
+
+  bool exhausted() const;
+  // Appends the batch's tokens to their sequences, which must have the pages for them.
+  Batch next();
+  void complete(const Batch& batch);
+
+ private:
+  struct Progress {
+    std::size_t taken = 0;
+    std::size_t completed = 0;
+  };
+
+  std::span<const Feed> feeds_;
+  Capacity capacity_;
+  std::vector<Progress> progress_;
+};
+
+}  // namespace candor

@@ -1,0 +1,133 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "engine/memory_plan.h"
+#include "engine/pipeline.h"
+#include "formats/model_file.h"
+
+namespace candor {
+namespace {
+
+// A weight is resident twice while it is copied. Taking the largest first keeps that below the final footprint.
+void upload_weights(const ModelFile& file, const Plan& plan, const StageLayout& layout, Stage& stage) {
+  std::vector<WeightId> weights;
+  for (std::uint32_t index = 0; index < plan.weights.size(); ++index) {
+    if (!layout.weights[WeightId{index}].empty()) weights.push_back(WeightId{index});
+  }
+  std::ranges::stable_sort(weights, std::greater(), [&](WeightId id) { return plan.weights[id].tensor.data.size(); });
+  for (const WeightId id : weights) {
+    stage.upload(id);
+    file.release(plan.weights[id].tensor.data);
+  }
+}
+
+std::vector<std::unique_ptr<Stage>> load_stages(const ModelFile& file, const Plan& plan,
+                                                std::span<const DeviceShare> shares,
+                                                std::span<const StageLayout> layouts) {
+  std::vector<std::unique_ptr<Stage>> stages;
+  for (std::size_t index = 0; index < shares.size(); ++index) {
+    stages.push_back(shares[index].device->load(plan, layouts[index], {}));
+    upload_weights(file, plan, layouts[index], *stages.back());
+  }
+  return stages;
+}
+
+bool all_finite(std::span<const float> values) {
+  // A count, because a loop that can leave early is not vectorized.
+  return std::ranges::count_if(values, [](float value) { return !std::isfinite(value); }) == 0;
+}
+
+}  // namespace
+
+struct Engine::State {
+  State(const ModelFile& file, Model built, std::optional<std::vector<DeviceShare>> chosen,
+        const EngineSettings& settings)
+      : model(std::move(built)),
+        shares(chosen ? std::move(*chosen) : choose_devices(settings.devices, model.plan.layer_starts.size())),
+        memory(plan_memory(model, shares, settings)),
+        pages(capacity().pages),
+        pipeline(model.plan, memory.layouts, load_stages(file, model.plan, shares, memory.layouts)) {}
+
+  const Capacity& capacity() const { return memory.layouts.front().capacity; }
+
+  void check(std::span<const Feed> feeds) const {
+    std::set<const Sequence*> sequences;
+    std::size_t needed_pages = 0;
+    for (const Feed& feed : feeds) {
+      if (!sequences.insert(feed.sequence).second) throw std::logic_error("a sequence is fed twice at once");
+      if (const std::size_t length = feed.sequence->tokens().size() + feed.tokens.size(); length > memory.context) {
+        throw Error(fmt::format("{} tokens do not fit the context of {}", length, memory.context),
+                    "shorten the text, or pass a larger context with -c");
+      }
+      for (const Token token : feed.tokens) {
+        if (token < 0 || static_cast<std::uint32_t>(token) >= model.vocabulary_size) {
+          throw Error(fmt::format("token {} is outside the vocabulary of {}", token, model.vocabulary_size));
+        }
+      }
+      needed_pages += feed.sequence->pages_needed_for(feed.tokens.size());
+    }
+    if (needed_pages > pages.free_pages()) {
+      throw Error(fmt::format("the sequences together do not fit the context of {} tokens", memory.context),
+                  "pass a larger context with -c");
+    }
+  }
+
+  Model model;
+  std::vector<DeviceShare> shares;
+  MemoryPlan memory;
+  PagePool pages;
+  Pipeline pipeline;
+};
+
+Engine::Engine(const ModelFile& file, const EngineSettings& settings)
+    : state_(std::make_unique<State>(file, build_model(file), std::nullopt, settings)) {}
+
+Engine::Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices)
+    : state_(std::make_unique<State>(file, build_model(file), std::move(devices), settings)) {}
+
+Engine::~Engine() = default;
+
+std::uint32_t Engine::context() const { return state_->memory.context; }
+std::uint32_t Engine::vocabulary_size() const { return state_->model.vocabulary_size; }
+const std::vector<DeviceShare>& Engine::devices() const { return state_->shares; }
+Sequence Engine::new_sequence() { return Sequence(state_->pages); }
+
+std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
+  std::uint64_t bytes = 0;
+  for (const StageLayout& layout : state_->memory.layouts) bytes += layout.bytes(use);
+  return bytes;
+}
+
+std::uint64_t Engine::bytes_read_per_token(std::uint32_t depth) const {
+  std::uint64_t bytes = 0;
+  for (const Weight& weight : state_->model.plan.weights) {
+    bytes += weight.use == WeightUse::table ? weight.tensor.row_bytes() : weight.tensor.data.size();
+  }
+  return bytes + allocated_bytes(ArenaUse::cache) / state_->capacity().pages * depth / page_tokens;
+}
+
+bool Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled) {
+  state_->check(feeds);
+  Batcher batcher(feeds, state_->capacity());
+  const auto deliver = [&](const Batcher::Batch& batch, std::span<const float> logits) {
+    if (!all_finite(logits)) {
+      throw Error(fmt::format("the model's logits on {} are not finite numbers", devices().back().device->info().name),
+                  "try --device reference: if that fails too, the file is damaged; if not, please report this");
+    }
+    for (std::size_t row = 0; row < batch.outputs.size(); ++row) {
+      sink(batch.outputs[row].feed, batch.outputs[row].token,
+           logits.subspan(row * vocabulary_size(), vocabulary_size()));
+    }
+  };
+  return state_->pipeline.run(batcher, deliver, cancelled);
+}
+
+void Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink) {
+  evaluate(feeds, sink, [] { return false; });
+}
+
+}  // namespace candor
