@@ -41,6 +41,7 @@ class Chat {
  private:
   const Tokenizer* tokenizer_;
   jinja::Template template_;
+  jinja::Dict defaults_;
 };
 
 }  // namespace candor

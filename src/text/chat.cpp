@@ -1,0 +1,80 @@
+#include "text/chat.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "formats/metadata.h"
+#include "text/tokenizer.h"
+
+namespace candor {
+namespace {
+
+using jinja::Value;
+
+// Some templates make a control token of the role, as in '<|' + role + '|>'. These roles count as the template's own
+// text, so that it works; any other is text from a message.
+constexpr std::array<std::string_view, 6> known_roles = {"system", "developer", "user", "assistant", "tool", "ipython"};
+
+Error template_error(const Error& error) { return error.about("chat template"); }
+
+jinja::Template compile(const Metadata& metadata, std::optional<std::string_view> given) {
+  const std::string remedy =
+      "--raw                      sends the prompt as it is\n--chat-template-file FILE  supplies a template";
+  const auto source = given ? given : metadata.find_string("tokenizer.chat_template");
+  if (!source || trim(*source).empty())
+    throw Error(given ? "the chat template is empty" : "the model has no chat template", remedy);
+  try {
+    return jinja::Template(*source);
+  } catch (const Error& error) {
+    throw Error(template_error(error).cause(), error.remedy().empty() ? remedy : error.remedy());
+  }
+}
+
+Value to_value(const Message& message) {
+  const bool is_known = std::find(known_roles.begin(), known_roles.end(), message.role) != known_roles.end();
+  jinja::Dict dict = {{"role", is_known ? Value::template_text(message.role) : Value(message.role)},
+                      {"content", message.content}};
+  for (const auto& [name, value] : message.fields.entries()) dict.set(name, value);
+  return dict;
+}
+
+}  // namespace
+
+Chat::Chat(const Tokenizer& tokenizer, const Metadata& metadata, std::optional<std::string_view> template_source)
+    : tokenizer_(&tokenizer),
+      template_(compile(metadata, template_source)),
+      defaults_{{"tools", nullptr}, {"documents", nullptr}} {
+  const auto define = [&](const std::string& name, std::optional<Token> token) {
+    // An id that the file does not give is only a default, and may be any ordinary token.
+    if (token && (metadata.contains("tokenizer.ggml." + name + "_id") || tokenizer.is_control(*token))) {
+      defaults_.set(name, Value::template_text(tokenizer.bytes(*token)));
+    }
+  };
+  define("bos_token", tokenizer.bos());
+  define("eos_token", tokenizer.eos());
+}
+
+MarkedText Chat::render(std::span<const Message> messages, const ChatOptions& options) const {
+  jinja::List list;
+  for (const Message& message : messages) list.push_back(to_value(message));
+  jinja::Dict variables = defaults_;
+  for (const auto& [name, value] : options.variables.entries()) variables.set(name, value);
+  variables.set("messages", std::move(list));
+  variables.set("add_generation_prompt", options.add_generation_prompt);
+  try {
+    return template_.render(variables, options.render);
+  } catch (const Error& error) {
+    throw template_error(error);
+  }
+}
+
+std::vector<Token> Chat::encode(std::span<const Message> messages, const ChatOptions& options) const {
+  std::vector<Token> tokens = tokenizer_->encode_marked(render(messages, options));
+  const auto bos = tokenizer_->bos();
+  if (bos && tokenizer_->adds_bos() && (tokens.empty() || tokens.front() != *bos)) tokens.insert(tokens.begin(), *bos);
+  return tokens;
+}
+
+}  // namespace candor
