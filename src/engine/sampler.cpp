@@ -1,0 +1,155 @@
+#include "engine/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+#include "formats/metadata.h"
+
+namespace candor {
+namespace {
+
+using Candidate = Sampler::Candidate;
+
+// A total order, so that no result depends on how a standard library treats equal elements.
+constexpr auto likelier = [](const Candidate& a, const Candidate& b) {
+  return a.logit != b.logit ? a.logit > b.logit : a.token < b.token;
+};
+constexpr auto less_likely = [](const Candidate& a, const Candidate& b) { return likelier(b, a); };
+
+float highest_logit(std::span<const Candidate> candidates) {
+  return std::min_element(candidates.begin(), candidates.end(), likelier)->logit;
+}
+
+}  // namespace
+
+SamplingSettings recommended_sampling(const Metadata& metadata) {
+  SamplingSettings settings;
+  const auto read = [&]<class Number>(std::string_view name, Number& target, float min, float max) {
+    const std::string key = fmt::format("general.sampling.{}", name);
+    const std::optional<float> value = metadata.find_number(key);
+    if (!value) return;
+    if (*value < min || *value > max) throw Error(fmt::format("{} is {}, outside {} to {}", key, *value, min, max));
+    target = static_cast<Number>(*value);
+  };
+  // llama.cpp takes a top-k of -1 as off, and a window of -1 as the whole context.
+  std::int64_t top_k = settings.top_k;
+  std::int64_t last_n = settings.repeat_last_n;
+  read("top_k", top_k, -1, 1e9F);
+  read("penalty_last_n", last_n, -1, 1e9F);
+  settings.top_k = static_cast<std::uint32_t>(std::max<std::int64_t>(top_k, 0));
+  settings.repeat_last_n = static_cast<std::uint32_t>(last_n);
+  read("penalty_repeat", settings.repeat_penalty, 0.01F, 100);
+  read("top_p", settings.top_p, 0, 1);
+  read("min_p", settings.min_p, 0, 1);
+  read("temp", settings.temperature, 0, 100);
+  return settings;
+}
+
+Sampler::Sampler(SamplingSettings settings, std::size_t vocabulary_size)
+    : settings_(std::move(settings)),
+      random_(settings_.seed ? *settings_.seed : std::random_device()()),
+      occurrences_(vocabulary_size) {
+  for (const LogitBias& entry : settings_.logit_bias) {
+    if (static_cast<std::size_t>(entry.token) < vocabulary_size) continue;
+    throw Error(
+        fmt::format("the logit bias names token {}, but the vocabulary has {} tokens", entry.token, vocabulary_size),
+        "`candor tokenize` shows the ids of a text");
+  }
+}
+
+void Sampler::adjust_logits(std::span<const Token> history) {
+  const auto has_logit = [&](Token token) { return static_cast<std::size_t>(token) < logits_.size(); };
+  for (const LogitBias& entry : settings_.logit_bias) {
+    if (has_logit(entry.token)) logits_[entry.token] += entry.bias;
+  }
+  history = history.last(std::min<std::size_t>(history.size(), settings_.repeat_last_n));
+  for (const Token token : history) {
+    if (has_logit(token)) ++occurrences_[token];
+  }
+  for (const Token token : history) {
+    const std::uint32_t count = has_logit(token) ? std::exchange(occurrences_[token], 0) : 0;
+    if (count == 0) continue;
+    float& logit = logits_[token];
+    logit = logit > 0 ? logit / settings_.repeat_penalty : logit * settings_.repeat_penalty;
+    logit -= static_cast<float>(count) * settings_.frequency_penalty + settings_.presence_penalty;
+  }
+}
+
+// One pass over the vocabulary with a heap of the best so far, whose worst most tokens fail to beat.
+void Sampler::keep_top(std::size_t count) {
+  candidates_.clear();
+  const bool keeps_all = count == 0 || count >= logits_.size();
+  float bar = LogitBias::ban;
+  for (std::size_t token = 0; token < logits_.size(); ++token) {
+    if (!(logits_[token] > bar)) continue;
+    candidates_.push_back({static_cast<Token>(token), logits_[token]});
+    if (keeps_all) continue;
+    std::push_heap(candidates_.begin(), candidates_.end(), likelier);
+    if (candidates_.size() <= count) continue;
+    std::pop_heap(candidates_.begin(), candidates_.end(), likelier);
+    candidates_.pop_back();
+    bar = candidates_.front().logit;
+  }
+  if (candidates_.empty()) throw Error("every token is banned", "take a ban out of the logit bias");
+  if (!keeps_all) std::sort_heap(candidates_.begin(), candidates_.end(), likelier);
+}
+
+// Top-p, then min-p. Each keeps the likeliest down to some point, so the cheap one goes first, and only the tokens that
+// top-p keeps are ever put in order.
+void Sampler::keep_likely() {
+  const float highest = highest_logit(candidates_);
+  const bool has_top_p = settings_.top_p < 1;
+  double mass = 0;
+  if (has_top_p) {
+    for (Candidate& candidate : candidates_) mass += candidate.probability = std::exp(candidate.logit - highest);
+  }
+  const float lowest = highest + std::log(settings_.min_p);
+  std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.logit < lowest; });
+  if (!has_top_p) return;
+
+  std::make_heap(candidates_.begin(), candidates_.end(), less_likely);
+  auto rest = candidates_.end();
+  double kept = 0;
+  do {
+    std::pop_heap(candidates_.begin(), rest, less_likely);
+    kept += (--rest)->probability;
+  } while (rest != candidates_.begin() && kept < settings_.top_p * mass);
+  candidates_.erase(candidates_.begin(), rest);
+}
+
+void Sampler::weigh() {
+  const float highest = highest_logit(candidates_);
+  double mass = 0;
+  for (Candidate& candidate : candidates_) {
+    const bool is_highest = candidate.logit == highest;
+    mass += candidate.probability = is_highest ? 1 : std::exp((candidate.logit - highest) / settings_.temperature);
+  }
+  for (Candidate& candidate : candidates_) candidate.probability /= mass;
+}
+
+std::span<const Candidate> Sampler::distribution(std::span<const float> logits, std::span<const Token> history) {
+  logits = logits.first(std::min(logits.size(), occurrences_.size()));
+  logits_.assign(logits.begin(), logits.end());
+  adjust_logits(history);
+  keep_top(settings_.temperature > 0 ? settings_.top_k : 1);
+  keep_likely();
+  weigh();
+  return candidates_;
+}
+
+Token Sampler::sample(std::span<const float> logits, std::span<const Token> history) {
+  const std::span<const Candidate> candidates = distribution(logits, history);
+  // The standard fixes the generator's numbers but not what its distributions make of them.
+  double remaining = static_cast<double>(random_() >> 11) * 0x1p-53;
+  Token picked = candidates.front().token;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.probability > 0) picked = candidate.token;
+    remaining -= candidate.probability;
+    if (remaining < 0) break;
+  }
+  return picked;
+}
+
+}  // namespace candor
