@@ -11,6 +11,11 @@ namespace candor::cli {
 // console::print, messages to `log`, and a failure is a thrown Error.
 
 // Running models.
+void run(Flags& flags);
+void bench(Flags& flags);
+void perplexity(Flags& flags);
+void tokenize(Flags& flags);
+void devices(Flags& flags);
 
 // The store.
 
@@ -28,6 +33,11 @@ struct Command {
 inline std::vector<Command> commands() {
   return {
       // Running models.
+      {"run", "Answer a prompt, or chat", run},
+      {"bench", "Measure prompt and generation speed", bench},
+      {"perplexity", "Score a model on a text", perplexity},
+      {"tokenize", "Print the tokens of a text", tokenize},
+      {"devices", "List what models can run on", devices},
 
       // The store.
 

@@ -35,6 +35,12 @@ class HelpFormatter : public CLI::Formatter {
 
 }  // namespace
 
+std::string spellings(std::string_view names) {
+  std::string text(names);
+  std::replace(text.begin(), text.end(), ',', '/');
+  return text;
+}
+
 Flags::Flags(std::string command, std::string summary, std::vector<std::string> words)
     : command_(std::move(command)), summary_(std::move(summary)), words_(std::move(words)) {}
 
@@ -74,13 +80,9 @@ void Flags::option(std::string_view names, std::string value_name, std::string h
 
 void Flags::option_or_toggle(std::string_view names, std::string value_name, std::string help,
                              bool (*is_value)(std::string_view), Take take) {
-  const std::vector<std::string_view> spellings = split(names, ',');
-  flags_.push_back({{spellings.begin(), spellings.end()},
-                    std::move(value_name),
-                    std::move(help),
-                    heading_,
-                    std::move(take),
-                    is_value});
+  const std::vector<std::string_view> each = split(names, ',');
+  flags_.push_back(
+      {{each.begin(), each.end()}, std::move(value_name), std::move(help), heading_, std::move(take), is_value});
 }
 
 Error Flags::usage_error(const std::string& cause) const {
@@ -183,7 +185,7 @@ void Flags::parse() {
     try {
       flags[option]->take(value);
     } catch (const Error& error) {
-      throw error.about(join(flags[option]->names, ", "));
+      throw error.about(join(flags[option]->names, "/"));
     }
   }
   take_extra_words(app.remaining());

@@ -13,6 +13,9 @@ namespace candor::cli {
 // Thrown once --help or the like has printed its answer. The program ends with status 0.
 struct Answered : std::exception {};
 
+// "-t,--threads" as a message names it: "-t/--threads".
+std::string spellings(std::string_view names);
+
 // The command line of one command. The command declares what it takes, calls parse(), and does its work.
 //
 // `names` lists the spellings of a flag, as in "-ngl,--gpu-layers,--n-gpu-layers". Targets are set, and callbacks

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "cli/commands.h"
+#include "cli/device_list.h"
 #include "cli/version.h"
 
 namespace candor::cli {
@@ -22,7 +23,10 @@ void dispatch(std::vector<std::string> words) {
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   const std::string& name = words[0];
   if (name == "help" || name == "-h" || name == "--help") return console::print(overview());
-  if (name == "--version") return console::print(fmt::format("candor {}\n", version()));
+  if (name == "--version") {
+    console::print(fmt::format("candor {}\n\n", version()));
+    return print_devices();
+  }
   for (const Command& command : commands()) {
     if (command.name != name) continue;
     Flags flags(name, std::string(command.summary), {words.begin() + 1, words.end()});

@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "cli/bench_report.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "cli/values.h"
+#include "formats/model_file.h"
+#include "models/model.h"
+
+// Measures what llama-bench measures: random tokens through the model, with neither tokenizer nor sampler.
+namespace candor::cli {
+namespace {
+
+constexpr std::uint32_t max_test_tokens = 1 << 24;
+constexpr std::size_t max_tests = 10000;
+
+struct BenchOptions {
+  std::vector<store::ModelRequest> models;
+  std::vector<LoadChoice> choices;
+  std::vector<BenchTest> tests;
+  std::uint32_t repetitions = 5;
+  bool skip_warm_up = false;
+  bool show_progress = false;
+  BenchReport::Format format = BenchReport::Format::md;
+};
+
+// Runs tests on one loaded model. Those at one depth share the tokens that make it up.
+class Bench {
+ public:
+  Bench(Engine& engine, std::uint32_t step_rows)
+      : engine_(engine), step_rows_(step_rows), sequence_(engine.new_sequence()) {}
+
+  std::int64_t time_ns(const BenchTest& test) {
+    sequence_.rewind(std::min<std::size_t>(sequence_.tokens().size(), test.depth));
+    feed(test.depth - sequence_.tokens().size());
+    const auto started = std::chrono::steady_clock::now();
+    feed(test.prompt);
+    for (std::uint32_t step = 0; step < test.generated; ++step) feed(1);
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now() - started).count();
+  }
+
+  // A step of any size reads the weights and the cache at least once.
+  double bytes_read(const BenchTest& test) const {
+    double bytes = 0;
+    for (std::uint32_t done = 0; done < test.prompt + test.generated;) {
+      bytes += static_cast<double>(engine_.bytes_read_per_token(test.depth + done));
+      done = done < test.prompt ? std::min(done + step_rows_, test.prompt) : done + 1;
+    }
+    return bytes;
+  }
+
+ private:
+  // Returns once the last token's logits are in host memory.
+  void feed(std::size_t count) {
+    if (count == 0) return;
+    tokens_.resize(count);
+    for (Token& token : tokens_) token = static_cast<Token>(random_() % engine_.vocabulary_size());
+    const Feed feed{&sequence_, tokens_};
+    engine_.evaluate({&feed, 1}, [](std::size_t, std::size_t, std::span<const float>) {});
+  }
+
+  Engine& engine_;
+  std::uint32_t step_rows_;
+  Sequence sequence_;
+  std::vector<Token> tokens_;
+  std::minstd_rand random_;
+};
+
+// Layers run one after another, so for a split model it is the devices' times that add up.
+double measure_bytes_per_second(const std::vector<DeviceShare>& shares) {
+  double layers = 0;
+  double seconds = 0;
+  for (const DeviceShare& share : shares) {
+    layers += share.layers;
+    seconds += share.layers / share.device->measure_read_bytes_per_second();
+  }
+  return layers / seconds;
+}
+
+void run_tests(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice,
+               const BenchOptions& options, BenchReport& report) {
+  EngineSettings settings = choice.settings();
+  for (const BenchTest& test : options.tests) {
+    settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
+  }
+  const auto layers = static_cast<std::uint32_t>(build_model(file).plan.layer_starts.size());
+  // Before the model is loaded, so that the memory it reads adds nothing to the peak.
+  const double bytes_per_second = measure_bytes_per_second(choose_devices(choice.devices, layers));
+  Engine engine(file, settings);
+  if (options.show_progress) announce(model.name, engine);
+
+  Bench bench(engine, settings.batch_rows);
+  for (const BenchTest& test : options.tests) {
+    BenchResult result{test, std::time(nullptr), {}, bench.bytes_read(test), bytes_per_second};
+    if (!options.skip_warm_up) bench.time_ns({test.prompt, std::min(test.generated, 1U), test.depth});
+    for (std::uint32_t run = 1; run <= options.repetitions; ++run) {
+      if (options.show_progress) log::info(fmt::format("{}: run {} of {}", test.name(), run, options.repetitions));
+      result.samples_ns.push_back(bench.time_ns(test));
+    }
+    report.add(file, choice, engine, result);
+  }
+}
+
+struct TestFlags {
+  std::vector<std::uint32_t> prompts;
+  std::vector<std::uint32_t> generations;
+  std::vector<std::uint32_t> depths;
+  std::vector<BenchTest> pairs;
+
+  explicit TestFlags(Flags& flags) {
+    const auto append_to = [](std::vector<std::uint32_t>& counts) {
+      return [&counts](const std::string& list) {
+        for (const std::uint32_t count : parse_counts(list, 0, max_test_tokens)) counts.push_back(count);
+      };
+    };
+    flags.heading("Tests");
+    flags.option("-p,--n-prompt", "N", "Time a prompt of N tokens; 0 for none (512)", append_to(prompts));
+    flags.option("-n,--n-gen", "N", "Time the generation of N tokens; 0 for none (128)", append_to(generations));
+    flags.option("-pg", "PP,TG", "Time a prompt and a generation together", [this](const std::string& pair) {
+      const std::vector<std::uint32_t> counts = parse_counts(pair, 0, max_test_tokens);
+      if (counts.size() != 2) throw Error(fmt::format("{} is not two numbers, as in 512,128", quote(pair)));
+      pairs.push_back({counts[0], counts[1]});
+    });
+    flags.option("-d,--n-depth", "N", "Tokens in the context beforehand (0)", append_to(depths));
+  }
+
+  std::vector<BenchTest> tests() const {
+    const auto or_default = [](const std::vector<std::uint32_t>& counts, std::uint32_t fallback) {
+      return counts.empty() ? std::vector{fallback} : counts;
+    };
+    std::vector<BenchTest> all;
+    for (const std::uint32_t depth : or_default(depths, 0)) {
+      for (const std::uint32_t prompt : or_default(prompts, 512)) all.push_back({prompt, 0, depth});
+      for (const std::uint32_t generated : or_default(generations, 128)) all.push_back({0, generated, depth});
+      for (const BenchTest& pair : pairs) all.push_back({pair.prompt, pair.generated, depth});
+      if (all.size() > max_tests)
+        throw Error(fmt::format("the lists make more than {} tests", max_tests), "shorten them");
+    }
+    std::erase_if(all, [](const BenchTest& test) { return test.prompt + test.generated == 0; });
+    if (all.empty()) throw Error("there is nothing to measure", "give -p or -n a number above 0");
+    return all;
+  }
+};
+
+BenchOptions parse_options(Flags& flags) {
+  BenchOptions options;
+  std::vector<std::string> arguments;
+  std::optional<std::string> hf_file;
+  const auto add_models = [&](std::string store::ModelRequest::*field) {
+    return [&options, field](const std::string& list) {
+      for (const std::string_view name : split(list, ',')) options.models.emplace_back().*field = name;
+    };
+  };
+  flags.arguments("MODEL", "A path, OWNER/REPO[:QUANT] on Hugging Face, or a stored name", arguments);
+  flags.heading("Models");
+  flags.option("-m,--model", "MODEL", "Models, in place of the argument", add_models(&store::ModelRequest::model));
+  flags.option("-hf,-hfr,--hf-repo", "REPO", "OWNER/REPO[:QUANT] on Hugging Face",
+               add_models(&store::ModelRequest::hf_repo));
+  flags.option("-hff,--hf-file", "FILE", "A file in that repository", hf_file);
+  TestFlags test_flags(flags);
+  flags.option("-r,--repetitions", "N", "Timed runs of each test (5)",
+               [&](const std::string& value) { options.repetitions = parse_count(value, 1, 100000); });
+  flags.toggle("--no-warmup", "Skip the run before the timed ones", options.skip_warm_up);
+  flags.option("-o,--output", "FORMAT", "md, json, jsonl or csv (md)",
+               [&](const std::string& value) { options.format = BenchReport::parse_format(value); });
+  flags.toggle("--progress", "Name each run on standard error", options.show_progress);
+  EngineFlags engine_flags(flags);
+  flags.parse();
+
+  for (const std::string& name : arguments) options.models.push_back({.model = name});
+  if (options.models.empty()) throw flags.usage_error("no model was named");
+  for (store::ModelRequest& request : options.models) request.hf_file = hf_file.value_or("");
+  options.choices = engine_flags.combinations();
+  options.tests = test_flags.tests();
+  options.show_progress |= log::verbosity() == log::Verbosity::verbose;
+  return options;
+}
+
+}  // namespace
+
+void bench(Flags& flags) {
+  const BenchOptions options = parse_options(flags);
+  // A mistake in the last name should not wait for the first model's results.
+  std::vector<store::LocalModel> models;
+  models.reserve(options.models.size());
+  for (const store::ModelRequest& request : options.models) models.push_back(fetch_model(request));
+
+  BenchReport report(options.format, options.choices);
+  try {
+    for (const store::LocalModel& model : models) {
+      const ModelFile file(model.path);
+      for (const LoadChoice& choice : options.choices) run_tests(model, file, choice, options, report);
+    }
+  } catch (const Error&) {
+    report.finish();
+    throw;
+  }
+  report.finish();
+}
+
+}  // namespace candor::cli

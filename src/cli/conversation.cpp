@@ -1,0 +1,150 @@
+#include "cli/conversation.h"
+
+#include <algorithm>
+
+#include "base/console.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/strings.h"
+#include "cli/engine_flags.h"
+#include "cli/progress.h"
+#include "models/model.h"
+
+namespace candor::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+SamplingSettings sampling_for(const RunOptions& options, const Metadata& metadata, const Tokenizer& tokenizer) {
+  SamplingSettings settings = recommended_sampling(metadata);
+  for (const auto& change : options.sampling_changes) change(settings);
+  if (options.ignore_eos) {
+    for (const Token token : tokenizer.end_of_generation()) settings.logit_bias.push_back({token, LogitBias::ban});
+  }
+  return settings;
+}
+
+void show_prompt(const Tokenizer& tokenizer, const std::vector<Token>& prompt) {
+  std::string text;
+  for (const Token token : prompt) text += tokenizer.bytes(token);
+  console::draw(fmt::format("prompt of {} tokens:\n{}\n", prompt.size(), text));
+}
+
+// The lines that `ollama run --verbose` prints, and one for the cache.
+std::string timings(const Generation& generation, std::chrono::nanoseconds load_time) {
+  std::vector<std::string> lines;
+  const auto line = [&](const std::string& label, const std::string& value) {
+    lines.push_back(fmt::format("{:<22}{}", label + ":", value));
+  };
+  const auto seconds = [](std::chrono::duration<double> time) { return time.count(); };
+  const auto duration = [&](std::chrono::nanoseconds time) {
+    return time < 1s ? fmt::format("{:.3f}ms", 1000 * seconds(time)) : fmt::format("{:.3f}s", seconds(time));
+  };
+  const auto phase = [&](const std::string& name, std::size_t count, std::size_t evaluated,
+                         std::chrono::nanoseconds time) {
+    line(name + " count", fmt::format("{} token(s)", count));
+    line(name + " duration", duration(time));
+    if (evaluated > 0)
+      line(name + " rate", fmt::format("{:.2f} tokens/s", static_cast<double>(evaluated) / seconds(time)));
+  };
+  const bool prompt_finished = generation.reply_tokens > 0 || generation.ending != Ending::cancelled;
+  line("total duration", duration(load_time + generation.prompt_time + generation.reply_time));
+  line("load duration", duration(load_time));
+  line("prompt cache count", fmt::format("{} token(s)", generation.cached_tokens));
+  phase("prompt eval", generation.prompt_tokens,
+        prompt_finished ? generation.prompt_tokens - generation.cached_tokens : 0, generation.prompt_time);
+  phase("eval", generation.reply_tokens, std::max<std::size_t>(generation.reply_tokens, 1) - 1, generation.reply_time);
+  return join(lines, "\n");
+}
+
+}  // namespace
+
+Conversation::Conversation(const store::LocalModel& model, const RunOptions& options, bool chatting)
+    : options_(options),
+      chatting_(chatting),
+      name_(model.name),
+      file_(model.path),
+      context_ceiling_(build_model(file_).context_ceiling),
+      tokenizer_(file_.metadata()),
+      sampler_(sampling_for(options, file_.metadata(), tokenizer_), tokenizer_.size()) {
+  if (!options.raw) chat_.emplace(tokenizer_, file_.metadata(), options.chat_template);
+  clear();
+}
+
+void Conversation::clear() {
+  messages_.clear();
+  if (options_.system) messages_.push_back({"system", *options_.system});
+}
+
+std::uint32_t Conversation::context() const {
+  if (engine_) return engine_->context();
+  const std::uint32_t asked = options_.engine.context.value_or(0);
+  return asked == 0 ? context_ceiling_ : asked;
+}
+
+std::string Conversation::ways_to_more_context() const {
+  const bool has_turns = messages_.size() > (options_.system ? 1 : 0);
+  return fmt::format("{}{}", has_turns && chatting_ ? "/clear forgets the conversation so far\n" : "",
+                     context() < context_ceiling_
+                         ? fmt::format("-c sets the context, up to {} for this model", context_ceiling_)
+                         : "this model has no longer context");
+}
+
+std::vector<Token> Conversation::prompt_for(const std::string& text) const {
+  std::vector<Message> messages = messages_;
+  messages.push_back({"user", text});
+  std::vector<Token> prompt = chat_ ? chat_->encode(messages, options_.chat) : tokenizer_.encode(text);
+  if (prompt.size() > context()) {
+    throw Error(fmt::format("the prompt is too long: {} tokens, and the context holds {}", prompt.size(), context()),
+                "send less text\n" + ways_to_more_context());
+  }
+  return prompt;
+}
+
+void Conversation::load() {
+  const Clock::time_point started = Clock::now();
+  sequence_.emplace(engine_.emplace(file_, options_.engine).new_sequence());
+  load_time_ = Clock::now() - started;
+  announce(name_, *engine_);
+}
+
+void Conversation::answer(const std::string& text, const std::vector<Token>& prompt) {
+  if (options_.show_prompt) show_prompt(tokenizer_, prompt);
+
+  // A prompt that takes a while shows how far it has got.
+  Progress progress(Progress::Unit::count);
+  const Clock::time_point started = Clock::now();
+  bool progress_shown = false;
+  const auto watch = [&] {
+    const std::size_t done = std::min(sequence_->tokens().size(), prompt.size());
+    progress_shown |= done < prompt.size() && Clock::now() - started > 2s;
+    if (progress_shown) progress.update("prompt tokens", done, prompt.size());
+  };
+  const Generation generation = generate(
+      *engine_, *sequence_, prompt, sampler_, Reply(tokenizer_, options_.reply),
+      [&](std::string_view piece) {
+        watch();
+        console::print(piece);
+      },
+      [&] {
+        watch();
+        return CtrlC::pressed();
+      });
+  progress.end_line();
+  if (!generation.text.empty() && !generation.text.ends_with('\n')) console::print("\n");
+
+  // A message that was stopped before any answer is as good as taken back.
+  if (generation.ending != Ending::cancelled || !generation.text.empty()) {
+    messages_.push_back({"user", text});
+    messages_.push_back({"assistant", generation.text});
+  }
+  if (generation.ending == Ending::context_full) {
+    log::notice(Error(fmt::format("the reply is unfinished: the context of {} tokens is full", context()),
+                      ways_to_more_context())
+                    .what());
+  }
+  log::detail(timings(generation, std::exchange(load_time_, {})));
+}
+
+}  // namespace candor::cli

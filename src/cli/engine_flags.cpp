@@ -1,0 +1,170 @@
+#include "cli/engine_flags.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "base/thread_pool.h"
+#include "cli/device_list.h"
+#include "cli/values.h"
+
+namespace candor::cli {
+namespace {
+
+constexpr std::uint32_t max_batch = 65536;
+constexpr std::size_t max_combinations = 1000;
+
+void set_load_mode(LoadChoice& choice, std::string_view value) {
+  const std::string mode = to_lower(value);
+  if (mode == "mlock" || mode == "mmap+mlock" || mode == "dio") {
+    log::notice(fmt::format("{} has no effect: Candor neither locks memory nor bypasses the page cache",
+                            mode == "dio" ? "direct I/O" : "mlock"));
+  } else if (mode != "mmap" && mode != "none" && !is_switch(mode)) {
+    throw Error(fmt::format("{} is not mmap, none, on or off", quote(value)));
+  }
+  choice.mmap = is_switch(mode) ? parse_switch(mode).value_or(true) : mode.starts_with("mmap");
+}
+
+void set_device(LoadChoice& choice, std::string_view value) {
+  choice.devices.id = value;
+  if (equal_ignoring_case(value, "auto")) choice.devices.id.reset();
+}
+
+void set_gpu_layers(LoadChoice& choice, std::string_view value) {
+  choice.devices.gpu_layers.reset();
+  if (value == "-1" || equal_ignoring_case(value, "auto")) return;
+  choice.devices.gpu_layers = equal_ignoring_case(value, "all") ? max_count : parse_count(value);
+}
+
+void set_threads(LoadChoice& choice, std::string_view value) {
+  const std::int64_t threads = parse_integer(value, -1, ThreadPool::max_threads);
+  choice.devices.threads.reset();
+  if (threads > 0) choice.devices.threads = static_cast<unsigned>(threads);
+}
+
+struct Setting {
+  const char* names;
+  const char* value_name;
+  const char* help;
+  void (*apply)(LoadChoice& choice, std::string_view value);
+
+  void set(LoadChoice& choice, std::string_view value) const {
+    try {
+      apply(choice, value);
+    } catch (const Error& error) {
+      throw error.about(spellings(names));
+    }
+  }
+};
+
+constexpr std::size_t load_mode = 0;
+constexpr auto settings = std::to_array<Setting>({
+    {"-lm,--load-mode", "mmap|none", "Whether weights may stay in the mapped file (mmap)", set_load_mode},
+    {"-dev,--device", "ID", "cpu, vulkan0, reference, ... (the best GPU, else the CPU)", set_device},
+    {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU: a number, all or auto (auto)", set_gpu_layers},
+    {"-t,--threads", "N", "CPU threads (one for each usable core)", set_threads},
+    {"-b,--batch-size", "N", "A cap on the tokens in one step (2048)",
+     [](LoadChoice& choice, std::string_view value) { choice.batch = parse_count(value, 1, max_batch); }},
+    {"-ub,--ubatch-size", "N", "Tokens in one step (512)",
+     [](LoadChoice& choice, std::string_view value) { choice.micro_batch = parse_count(value, 1, max_batch); }},
+});
+
+// "1,4-6" is 1, 4, 5 and 6.
+std::vector<std::string> expand(const std::vector<std::string>& lists) {
+  std::vector<std::string> values;
+  for (const std::string& list : lists) {
+    for (const std::string_view item : split(list, ',')) {
+      if (item.find('-', 1) == std::string_view::npos) {
+        values.emplace_back(item);
+        continue;
+      }
+      for (const std::uint32_t count : parse_counts(item)) values.push_back(std::to_string(count));
+    }
+  }
+  return values;
+}
+
+// llama.cpp's flags for what Candor does in one way only.
+void declare_fixed_flags(Flags& flags) {
+  flags.option_or_toggle("-fa,--flash-attn", "[on|off|auto]", "Attention is always fused; off gets a notice", is_switch,
+                         [](const std::string& list) {
+                           for (const std::string_view value : split(list, ',')) {
+                             if (parse_switch(value).value_or(true)) continue;
+                             log::notice("flash attention stays on: Candor has no other kind of attention");
+                           }
+                         });
+  for (const char* names : {"-ctk,--cache-type-k", "-ctv,--cache-type-v"}) {
+    flags.option(names, "f16", "The one type that the KV cache has", [](const std::string& type) {
+      if (equal_ignoring_case(type, "f16")) return;
+      throw Error(fmt::format("the KV cache cannot be {}; it is always f16", quote(type)),
+                  "leave the flag out; a smaller -c saves memory");
+    });
+  }
+  flags.toggle("--mlock", "Has no effect, and gets a notice", [] {
+    LoadChoice unused;
+    set_load_mode(unused, "mlock");
+  });
+}
+
+}  // namespace
+
+EngineSettings LoadChoice::settings() const {
+  return {.devices = devices, .batch_rows = std::min(batch, micro_batch), .keep_mapped = mmap};
+}
+
+EngineFlags::EngineFlags(Flags& flags) : values_(settings.size()) {
+  const auto collect = [this](std::size_t index) {
+    return [this, index](const std::string& value) { values_[index].push_back(value); };
+  };
+  flags.heading("Devices and memory");
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    flags.option(settings[i].names, settings[i].value_name, settings[i].help, collect(i));
+  }
+  flags.option_or_toggle("-mmp,--mmap", "[0|1]", "The same as --load-mode mmap, or none", is_switch,
+                         collect(load_mode));
+  flags.toggle("--no-mmap", "The same as --load-mode none", [this] { values_[load_mode].emplace_back("none"); });
+  declare_fixed_flags(flags);
+  flags.toggle("--list-devices", "List the devices and leave", [] {
+    print_devices();
+    throw Answered();
+  });
+}
+
+LoadChoice EngineFlags::choice() const {
+  LoadChoice choice;
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    for (const std::string& value : values_[i]) settings[i].set(choice, value);
+  }
+  return choice;
+}
+
+std::vector<LoadChoice> EngineFlags::combinations() const {
+  std::vector<LoadChoice> choices(1);
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    const std::vector<std::string> values = expand(values_[i]);
+    if (values.empty()) continue;
+    if (choices.size() * values.size() > max_combinations) {
+      throw Error(fmt::format("the lists make more than {} ways to load a model", max_combinations), "shorten them");
+    }
+    std::vector<LoadChoice> longer;
+    for (const LoadChoice& choice : choices) {
+      for (const std::string& value : values) settings[i].set(longer.emplace_back(choice), value);
+    }
+    choices = std::move(longer);
+  }
+  return choices;
+}
+
+void announce(const std::string& model_name, const Engine& engine) {
+  std::vector<std::string> places;
+  for (const DeviceShare& share : engine.devices()) {
+    const DeviceInfo& info = share.device->info();
+    const std::string layers = engine.devices().size() > 1 ? fmt::format(", {} layers", share.layers) : "";
+    places.push_back(fmt::format("{} ({}{})", info.id, info.name, layers));
+    log::detail(fmt::format("{}: {}", info.id, info.detail));
+  }
+  log::info(fmt::format("{} on {}, context {} tokens", model_name, join(places, " and "), engine.context()));
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,45 @@
+#include "cli/model_flags.h"
+
+#include "base/signals.h"
+#include "cli/progress.h"
+
+namespace candor::cli {
+
+ModelFlags::ModelFlags(Flags& flags) : flags_(&flags) {
+  flags.argument("MODEL", "A path, OWNER/REPO[:QUANT] on Hugging Face, or a stored name", argument_);
+  flags.heading("Model");
+  flags.option("-m,--model", "MODEL", "The model, in place of the argument",
+               [this](const std::string& value) { request_.model = value; });
+  flags.option("-hf,-hfr,--hf-repo", "REPO", "OWNER/REPO[:QUANT] on Hugging Face",
+               [this](const std::string& value) { request_.hf_repo = value; });
+  flags.option("-hff,--hf-file", "FILE", "A file in that repository",
+               [this](const std::string& value) { request_.hf_file = value; });
+}
+
+store::ModelRequest ModelFlags::request(std::vector<std::string>* words) const {
+  store::ModelRequest request = request_;
+  if (request.model.empty() && request.hf_repo.empty()) {
+    if (!argument_) throw flags_->usage_error("no model was named");
+    request.model = *argument_;
+  } else if (argument_) {
+    if (words == nullptr) throw flags_->usage_error(fmt::format("unexpected argument {}", quote(*argument_)));
+    words->insert(words->begin(), *argument_);
+  }
+  return request;
+}
+
+store::LocalModel fetch_model(const store::ModelRequest& request) {
+  const CtrlC ctrl_c;
+  Progress progress;
+  const auto show = [&](const store::Progress& now) { progress.update(now.task, now.done_bytes, now.total_bytes); };
+  try {
+    store::LocalModel model = store::resolve(request, {.progress = show, .cancelled = CtrlC::pressed});
+    CtrlC::throw_if_pressed();
+    return model;
+  } catch (const Error&) {
+    CtrlC::throw_if_pressed();
+    throw;
+  }
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,152 @@
+#include "cli/run_options.h"
+
+#include <limits>
+
+#include "base/file.h"
+#include "base/strings.h"
+#include "cli/engine_flags.h"
+#include "cli/model_flags.h"
+#include "cli/text_input.h"
+#include "cli/values.h"
+#include "text/jinja/json.h"
+
+namespace candor::cli {
+namespace {
+
+// "15043+1", "15043-2.5" or "15043-inf".
+LogitBias parse_logit_bias(std::string_view text) {
+  const std::size_t sign = text.find_first_of("+-", 1);
+  if (sign == std::string_view::npos) throw Error(fmt::format("{} is not TOKEN+BIAS or TOKEN-BIAS", quote(text)));
+  const std::string_view bias = text.substr(sign);
+  return {static_cast<Token>(parse_count(text.substr(0, sign))),
+          equal_ignoring_case(bias, "-inf") ? LogitBias::ban : parse_real(bias, -1e6F, 1e6F)};
+}
+
+void declare_sampling(Flags& flags, RunOptions& options) {
+  const auto setting = [&](const char* names, const char* value_name, const char* help, auto field, auto parse) {
+    flags.option(names, value_name, help, [&options, field, parse](const std::string& text) {
+      options.sampling_changes.emplace_back([field, value = parse(text)](SamplingSettings& s) { s.*field = value; });
+    });
+  };
+  const auto real = [](float min, float max) {
+    return [=](const std::string& text) { return parse_real(text, min, max); };
+  };
+  // -1 wraps to a count that nothing reaches, which is what it stands for.
+  const auto count = [](const std::string& text) { return static_cast<std::uint32_t>(parse_integer(text, -1)); };
+  const auto seed = [](const std::string& text) {
+    const std::int64_t value = parse_integer(text, -1, std::numeric_limits<std::int64_t>::max());
+    return value < 0 ? std::nullopt : std::optional<std::uint64_t>(value);
+  };
+
+  using S = SamplingSettings;
+  flags.heading("Sampling (a model may recommend other defaults)");
+  setting("--temp,--temperature", "X", "0 takes the likeliest token (0.8)", &S::temperature, real(0, 100));
+  setting("--top-k", "N", "Keep the N likeliest tokens; 0 keeps all (40)", &S::top_k, count);
+  setting("--top-p", "X", "Keep the likeliest whose probabilities reach X (0.95)", &S::top_p, real(0, 1));
+  setting("--min-p", "X", "Keep those at least X times as likely as the best (0.05)", &S::min_p, real(0, 1));
+  setting("--repeat-penalty", "X", "Scale down the logits of recent tokens (1)", &S::repeat_penalty, real(0.01F, 100));
+  setting("--presence-penalty", "X", "Subtract X from a recent token's logit (0)", &S::presence_penalty,
+          real(-100, 100));
+  setting("--frequency-penalty", "X", "The same, for each occurrence (0)", &S::frequency_penalty, real(-100, 100));
+  setting("--repeat-last-n", "N", "How many tokens are recent; -1 for all (64)", &S::repeat_last_n, count);
+  setting("-s,--seed", "N", "-1 for a random one (-1)", &S::seed, seed);
+  flags.option(
+      "-l,--logit-bias", "TOKEN+BIAS", "As in 15043+1 or 15043-inf; may be repeated", [&](const std::string& text) {
+        options.sampling_changes.emplace_back([bias = parse_logit_bias(text)](S& s) { s.logit_bias.push_back(bias); });
+      });
+  flags.toggle("--ignore-eos", "Never pick a token that ends the reply", options.ignore_eos);
+}
+
+void declare_chat(Flags& flags, RunOptions& options) {
+  flags.heading("Chat");
+  flags.toggle("--raw,-no-cnv,--no-conversation", "Continue the prompt as it is, without the chat template",
+               options.raw);
+  flags.toggle("-i,-cnv,--interactive,--conversation", "Go on chatting after PROMPT", options.interactive);
+  flags.toggle("-st,--single-turn", "Leave after one reply", options.single_turn);
+  flags.toggle("--no-history", "Do not keep what is typed for later chats", options.no_history);
+  flags.option("--chat-template-file", "FILE", "A Jinja template to use in place of the model's",
+               [&](const std::string& path) { options.chat_template = read_file(path, jinja::max_template_bytes); });
+  flags.option("--chat-template-kwargs", "JSON", "An object of variables for the template",
+               [&](const std::string& json) {
+                 const jinja::Value variables = jinja::parse_json(json);
+                 if (!variables.is(jinja::Kind::dict)) throw Error(fmt::format("{} is not a JSON object", quote(json)));
+                 for (const jinja::Dict::Entry& entry : variables.dict().entries())
+                   options.chat.variables.set(entry.first, entry.second);
+               });
+  flags.option_or_toggle("-rea,--think,--reasoning", "[on|off|auto]", "Set the template's enable_thinking", is_switch,
+                         [&](const std::string& value) {
+                           if (const auto on = parse_switch(value)) options.chat.variables.set("enable_thinking", *on);
+                         });
+  // These ask for what Candor always does.
+  flags.heading("");
+  for (const char* name : {"--jinja", "--no-display-prompt", "--no-warmup", "--no-context-shift"}) {
+    flags.toggle(name, "", [] {});
+  }
+}
+
+}  // namespace
+
+RunOptions parse_run_options(Flags& flags) {
+  RunOptions options;
+  ModelFlags model_flags(flags);
+  std::vector<std::string> words;
+  std::optional<std::string> prompt;
+  std::optional<std::string> prompt_file;
+  std::optional<std::string> system_file;
+  std::vector<std::string> stops;
+  bool escapes = false;
+  flags.arguments("PROMPT", "What to answer; piped input goes before it. With neither, a chat", words);
+
+  flags.heading("Prompt");
+  flags.option("-p,--prompt", "TEXT", "The prompt", prompt);
+  flags.option("-f,--file", "FILE", "A file that holds the prompt, or goes before it", prompt_file);
+  flags.option("-sys,--system,--system-prompt", "TEXT", "The system message", options.system);
+  flags.option("-sysf,--system-prompt-file", "FILE", "A file that holds the system message", system_file);
+  flags.toggle("-e,--escape", R"(Replace \n, \t and so on in PROMPT, -p, -sys and -r)", escapes);
+  flags.toggle("--no-escape", "Do not (the default)", [&] { escapes = false; });
+  flags.toggle("--verbose-prompt", "Show each prompt on standard error as the model gets it", options.show_prompt);
+
+  flags.heading("Length");
+  flags.option("-c,--ctx-size", "N", "Tokens of context; 0 for the model's limit (the most that fit)",
+               [&](const std::string& value) { options.engine.context = parse_count(value); });
+  flags.option("-n,--predict,--n-predict", "N", "The most tokens in a reply; -1 for no limit (-1)",
+               [&](const std::string& value) {
+                 const std::int64_t count = parse_integer(value, -2);  // llama.cpp's -2 is "until the context is full".
+                 options.reply.max_tokens = count < 0 ? std::nullopt : std::optional<std::uint32_t>(count);
+               });
+  flags.option("-r,--stop,--reverse-prompt", "TEXT", "End the reply before this text; may be repeated",
+               [&](const std::string& text) { stops.push_back(text); });
+  flags.toggle("-sp,--special", "Print control tokens too", options.reply.show_control);
+
+  declare_chat(flags, options);
+  declare_sampling(flags, options);
+  EngineFlags engine_flags(flags);
+  flags.parse();
+
+  options.model = model_flags.request(&words);
+  const std::optional<std::uint32_t> context = options.engine.context;
+  options.engine = engine_flags.choice().settings();
+  options.engine.context = context;
+
+  const auto typed = [&](const std::string& text) { return escapes ? unescape(text) : text; };
+  if (prompt && !words.empty()) {
+    throw flags.usage_error(
+        fmt::format("there is both -p and the argument {}; put the prompt in quotes", quote(words[0])));
+  }
+  if (!words.empty()) prompt = join(words, " ");
+  if (prompt) options.prompt = typed(*prompt);
+  if (prompt_file) options.prompt = join_prompt(read_text_file(*prompt_file), options.prompt);
+  if (options.system && system_file) throw flags.usage_error("-sys and -sysf both give the system message");
+  if (options.system) options.system = typed(*options.system);
+  if (system_file) options.system = read_text_file(*system_file);
+  for (std::string& stop : stops) stop = typed(stop);
+  options.reply.stops = StopStrings(std::move(stops));
+
+  const bool wants_template = options.system || options.chat_template || !options.chat.variables.entries().empty();
+  if (options.raw && (wants_template || options.interactive)) {
+    throw flags.usage_error("--raw skips the chat template, so it cannot go with a system message or the chat flags");
+  }
+  return options;
+}
+
+}  // namespace candor::cli

@@ -1,0 +1,64 @@
+import csv
+import json
+import statistics
+
+import pytest
+import tiny_model
+
+QUICK = ["--device", "cpu", "-r", 1]
+
+
+def test_results_have_llama_benchs_fields_and_add_up(candor, tmp_path):
+    model = tiny_model.random_model()
+    model.metadata = {key: value for key, value in model.metadata.items() if not key.startswith("tokenizer.")}
+    path = model.write(tmp_path / "no-tokenizer.gguf")
+    flags = ["-p", 16, "-n", 4, "-d", 70, "-r", 3, "-t", 1, "-ub", 8, "-fa", 1, "--mmap", 0, "-ngl", 0, "-o", "json"]
+    prompt, generation = json.loads(candor("bench", "-m", path, *flags).stdout)
+    weight_bytes = sum(tensor.nbytes for tensor in model.tensors.values())
+    expected = {"model_filename": str(path), "model_type": "llama F32", "model_size": weight_bytes, "backends": "CPU"}
+    expected |= {"model_n_params": weight_bytes // 4, "n_threads": 1, "n_ubatch": 8, "n_gpu_layers": 0}
+    expected |= {"n_depth": 70, "use_mmap": False}
+    assert prompt.items() >= (expected | {"n_prompt": 16, "n_gen": 0}).items()
+    assert generation.items() >= (expected | {"n_prompt": 0, "n_gen": 4}).items()
+
+    # A step reads every matrix but the embeddings, and a cache that is small beside them.
+    step_bytes = weight_bytes - model.tensors["token_embd.weight"].nbytes
+    for row, tokens, steps in [(prompt, 16, 2), (generation, 4, 4)]:
+        rates = [1e9 * tokens / sample for sample in row["samples_ns"]]
+        assert len(rates) == 3
+        assert row["avg_ts"] == pytest.approx(statistics.mean(rates))
+        assert row["stddev_ts"] == pytest.approx(statistics.stdev(rates))
+        assert row["avg_ns"] == pytest.approx(statistics.mean(row["samples_ns"]), abs=1)
+        assert 1 < row["read_bytes_per_second"] / (row["avg_ts"] / tokens * steps * step_bytes) < 1.1
+        assert row["bandwidth_share"] == pytest.approx(row["read_bytes_per_second"] / row["device_bytes_per_second"])
+
+
+def test_lists_and_ranges_multiply_and_share_a_loaded_model(candor, random_model):
+    flags = ["-p", "2-8*2,1-2", "-n", 0, "-d", "0-10+10", "-t", "1-2", "-o", "jsonl", "--progress", "--no-warmup"]
+    result = candor("bench", random_model, *QUICK, *flags)
+    rows = [json.loads(line) for line in result.stdout.splitlines()]
+    expected = [(threads, depth, prompt) for threads in (1, 2) for depth in (0, 10) for prompt in (2, 4, 8, 1, 2)]
+    assert [(row["n_threads"], row["n_depth"], row["n_prompt"]) for row in rows] == expected
+    assert result.stderr.count("random.gguf on cpu") == 2
+
+
+def test_csv_quotes_its_fields(candor, random_model):
+    path = random_model.rename(random_model.with_name('a "b", c.gguf'))
+    rows = list(csv.DictReader(candor("bench", path, *QUICK, "-p", 4, "-n", 2, "-o", "csv").stdout.splitlines()))
+    assert [(row["model_filename"], row["n_gen"]) for row in rows] == [(str(path), "0"), (str(path), "2")]
+    assert float(rows[1]["avg_ts"]) > 0
+
+
+def test_the_table_names_tests_and_the_settings_that_vary(candor, random_model):
+    output = candor("bench", random_model, *QUICK, "-p", 4, "-n", 2, "-pg", "3,1", "-d", 5, "-ub", "2,4").stdout
+    header, _, *lines = ([cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines())
+    rows = [dict(zip(header, line, strict=True)) for line in lines]
+    names = ["pp4 @ d5", "tg2 @ d5", "pp3+tg1 @ d5"]
+    assert [(row["n_ubatch"], row["test"]) for row in rows] == [(size, name) for size in "24" for name in names]
+    assert "n_batch" not in header
+    assert "% of " in rows[0]["bandwidth"]
+
+
+def test_results_so_far_stay_valid_json_after_an_error(candor, random_model):
+    result = candor("bench", random_model, "-r", 1, "-p", 2, "-n", 0, "-dev", "cpu,absent", "-o", "json", status=1)
+    assert [row["devices"] for row in json.loads(result.stdout)] == ["cpu"]

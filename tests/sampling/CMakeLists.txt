@@ -1,0 +1,1 @@
+candor_test(sampling candor_engine)
