@@ -10,35 +10,10 @@
 #include "backends/reference/reference.h"
 #include "base/arithmetic.h"
 #include "placement/placement.h"
+#include "support/posing_device.h"
 
 namespace candor::test {
 namespace {
-
-// The same device as placement sees it, but with lower limits.
-class NarrowedDevice final : public Device {
- public:
-  NarrowedDevice(Device& device, std::optional<std::uint64_t> limit_bytes) : device_(device), info_(device.info()) {
-    if (!limit_bytes) return;
-    info_.max_region_bytes = *limit_bytes;
-    info_.max_arena_bytes = 3 * *limit_bytes;
-  }
-
-  const DeviceInfo& info() const override { return info_; }
-  Packing packing(const Weight& weight) const override { return device_.packing(weight); }
-  std::uint64_t page_bytes(const KvCache& cache) const override { return device_.page_bytes(cache); }
-  std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
-    return device_.scratch_bytes(plan, op, capacity);
-  }
-  std::vector<Variant> variants() const override { return device_.variants(); }
-  std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout, std::span<const Variant> excluded) override {
-    return device_.load(plan, layout, excluded);
-  }
-  double measure_read_bytes_per_second() override { return device_.measure_read_bytes_per_second(); }
-
- private:
-  Device& device_;
-  DeviceInfo info_;
-};
 
 Capacity capacity_for(const std::vector<Trial>& trials) {
   Capacity capacity{.output_rows = 1};
@@ -72,7 +47,12 @@ testing::AssertionResult rows_match(const std::vector<float>& actual, const std:
 LoadedPlan::LoadedPlan(const Plan& plan, Device& device, const Capacity& capacity, const std::vector<Variant>& excluded,
                        std::optional<std::uint64_t> limit_bytes)
     : plan_(plan) {
-  const NarrowedDevice narrowed(device, limit_bytes);
+  DeviceInfo limits = device.info();
+  if (limit_bytes) {
+    limits.max_region_bytes = *limit_bytes;
+    limits.max_arena_bytes = 3 * *limit_bytes;
+  }
+  const PosingDevice narrowed(device, limits);
   const LayerSpan whole{&narrowed, static_cast<std::uint32_t>(plan.layer_starts.size())};
   layout_ = place(plan, {&whole, 1}, {.capacity = capacity}).front();
   stage_ = device.load(plan, layout_, excluded);

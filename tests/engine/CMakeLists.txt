@@ -1,0 +1,1 @@
+candor_test(engine candor_engine candor_cpu candor_reference)

@@ -1,0 +1,290 @@
+#include "engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "backends/cpu/cpu.h"
+#include "backends/reference/reference.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "formats/gguf_writer.h"
+#include "formats/model_file.h"
+#include "support/expect_error.h"
+#include "support/files.h"
+#include "support/posing_device.h"
+#include "support/random_model.h"
+
+namespace candor::test {
+namespace {
+
+using Logits = std::vector<float>;
+
+// Different orders of summation may round a key or value to the neighbouring f16.
+constexpr double rounding = 1e-3;
+constexpr auto ignore = [](std::size_t, std::size_t, std::span<const float>) {};
+
+std::vector<Token> text(std::size_t length, unsigned seed = 1) {
+  std::mt19937 random(seed);
+  std::vector<Token> tokens(length);
+  for (Token& token : tokens) token = static_cast<Token>(random() % 50);
+  return tokens;
+}
+
+// Of every token.
+Logits feed(Engine& engine, Sequence& sequence, std::span<const Token> tokens) {
+  Logits all;
+  const Feed whole{&sequence, tokens, tokens.size()};
+  engine.evaluate({&whole, 1}, [&](std::size_t /*feed*/, std::size_t token, std::span<const float> logits) {
+    EXPECT_EQ(token * logits.size(), all.size());
+    all.insert(all.end(), logits.begin(), logits.end());
+  });
+  return all;
+}
+
+Logits feed(Engine& engine, std::span<const Token> tokens) {
+  Sequence sequence = engine.new_sequence();
+  return feed(engine, sequence, tokens);
+}
+
+// Records what its stages are asked, as "a>" for a submit and "a<" for a wait, and can fail.
+class WatchedDevice final : public PosingDevice {
+ public:
+  WatchedDevice(Device& inner, char letter, std::string& log)
+      : PosingDevice(inner, inner.info()), letter_(letter), log_(log) {}
+
+  std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout, std::span<const Variant> excluded) override {
+    return std::make_unique<WatchedStage>(*this, PosingDevice::load(plan, layout, excluded));
+  }
+
+  bool lost = false;
+
+ private:
+  struct WatchedStage final : Stage {
+    WatchedStage(WatchedDevice& watched, std::unique_ptr<Stage> stage) : device(watched), inner(std::move(stage)) {}
+    void upload(WeightId weight) override { inner->upload(weight); }
+    std::vector<Variant> variants() const override { return inner->variants(); }
+    Ticket submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) override {
+      device.log_ += {device.letter_, '>', ' '};
+      return inner->submit(step, inputs, outputs);
+    }
+    void wait(Ticket ticket) override {
+      if (device.lost) throw Error("the device was lost");
+      device.log_ += {device.letter_, '<', ' '};
+      inner->wait(ticket);
+    }
+
+    WatchedDevice& device;
+    std::unique_ptr<Stage> inner;
+  };
+
+  char letter_;
+  std::string& log_;
+};
+
+class EngineTest : public testing::Test {
+ protected:
+  const ModelFile& file() {
+    if (!file_) {
+      write_gguf(folder_.path() / "tiny.gguf", tiny.metadata, tiny.weights.tensors());
+      file_.emplace(folder_.path() / "tiny.gguf");
+    }
+    return *file_;
+  }
+
+  Engine load(const EngineSettings& settings) { return {file(), settings, {{cpu, 3}}}; }
+
+  Engine load_with_free_bytes(std::uint64_t free_bytes, const EngineSettings& settings) {
+    const DeviceInfo card{.kind = DeviceKind::discrete_gpu, .name = "Small Card", .free_bytes = free_bytes};
+    return {file(), settings, {{std::make_shared<PosingDevice>(*cpu, card), 3}}};
+  }
+
+  TinyModel tiny{{.vocabulary = 50, .layers = 3, .width = 32, .ffn_width = 48, .head_width = 16, .context = 100'000}};
+  std::shared_ptr<Device> cpu = cpu::make_device(2);
+  std::vector<Token> prompt = text(150);
+
+ private:
+  TemporaryFolder folder_;
+  std::optional<ModelFile> file_;
+};
+
+TEST_F(EngineTest, BatchingDoesNotChangeTheLogits) {
+  Engine whole = load({.context = 256, .output_rows = 150});
+  const Logits expected = feed(whole, prompt);
+  ASSERT_EQ(expected.size(), 150 * 50);
+  for (const EngineSettings& settings : {EngineSettings{.context = 150, .batch_rows = 1},
+                                         EngineSettings{.context = 150, .batch_rows = 37, .output_rows = 37},
+                                         EngineSettings{.context = 150, .output_rows = 7, .keep_mapped = false}}) {
+    Engine engine = load(settings);
+    EXPECT_LT(relative_error(feed(engine, prompt), expected), rounding);
+  }
+}
+
+TEST_F(EngineTest, SequencesInOneBatchDoNotSeeEachOther) {
+  Engine engine = load({.context = 512, .batch_rows = 48, .sequences = 3, .output_rows = 5});
+  const std::vector<std::vector<Token>> texts = {text(70, 1), text(1, 2), text(130, 3), text(9, 4)};
+  std::vector<Sequence> sequences;
+  std::vector<Feed> feeds;
+  sequences.reserve(texts.size());
+  for (const std::vector<Token>& tokens : texts)
+    feeds.push_back({&sequences.emplace_back(engine.new_sequence()), tokens, 3});
+
+  std::map<std::size_t, Logits> together;
+  engine.evaluate(feeds, [&](std::size_t index, std::size_t /*token*/, std::span<const float> logits) {
+    EXPECT_EQ(together.upper_bound(index), together.end());
+    together[index].insert(together[index].end(), logits.begin(), logits.end());
+  });
+  sequences.clear();
+  for (std::size_t index = 0; index < texts.size(); ++index) {
+    const Logits alone = feed(engine, texts[index]);
+    const Logits last(alone.end() - std::min<std::ptrdiff_t>(3 * 50, alone.size()), alone.end());
+    EXPECT_LT(relative_error(together[index], last), rounding) << index;
+  }
+}
+
+TEST_F(EngineTest, ARewoundSequenceContinuesAsIfItHadNeverGoneOn) {
+  Engine engine = load({.context = 150, .output_rows = 64});
+  const Logits expected = feed(engine, prompt);
+  Sequence sequence = engine.new_sequence();
+  feed(engine, sequence, std::span(prompt).first(60));
+  feed(engine, sequence, text(90, 5));
+  sequence.rewind(60);
+  EXPECT_EQ(sequence.pages().size(), 1);
+  EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(60)),
+                           {expected.begin() + 60 * 50, expected.end()}),
+            rounding);
+}
+
+TEST_F(EngineTest, ASplitOverDevicesGivesTheLogitsOfOne) {
+  const EngineSettings settings{.context = 150, .batch_rows = 16, .output_rows = 16};
+  Engine one = load(settings);
+  Engine three(file(), settings, {{cpu, 1}, {reference::make_device(), 1}, {cpu, 1}});
+  EXPECT_LT(relative_error(feed(three, prompt), feed(one, prompt)), rounding);
+}
+
+TEST_F(EngineTest, EachStageGetsItsNextBatchBeforeItIsWaitedFor) {
+  std::string log;
+  Engine engine(
+      file(), {.context = 150, .batch_rows = 50, .output_rows = 50},
+      {{std::make_shared<WatchedDevice>(*cpu, 'a', log), 2}, {std::make_shared<WatchedDevice>(*cpu, 'b', log), 1}});
+  feed(engine, prompt);
+  EXPECT_EQ(log, "a> a> a< b> a> a< b> b< a< b> b< b< ");
+}
+
+TEST_F(EngineTest, CancellingAtAnyMomentKeepsExactlyWhatWasEvaluated) {
+  Engine engine(file(), {.context = 150, .batch_rows = 40, .output_rows = 40}, {{cpu, 2}, {cpu, 1}});
+  const Logits expected = feed(engine, prompt);
+  std::vector<std::size_t> kept;
+  for (int patience = 0; patience < 110; patience += 9) {
+    Sequence sequence = engine.new_sequence();
+    const Feed all{&sequence, prompt};
+    int asked = 0;
+    EXPECT_FALSE(engine.evaluate({&all, 1}, ignore, [&] { return ++asked > patience; }));
+    const std::size_t done = kept.emplace_back(sequence.tokens().size());
+    EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(done)),
+                             {expected.begin() + done * 50, expected.end()}),
+              rounding);
+  }
+  EXPECT_EQ(kept.front(), 0);
+  EXPECT_GE(kept.back(), 80);
+}
+
+TEST_F(EngineTest, SurvivesASinkThatThrowsButNotALostDevice) {
+  std::string log;
+  const auto device = std::make_shared<WatchedDevice>(*cpu, 'a', log);
+  Engine engine(file(), {.context = 150, .batch_rows = 40, .output_rows = 40}, {{device, 3}});
+  const Logits expected = feed(engine, prompt);
+  Sequence sequence = engine.new_sequence();
+  const Feed all{&sequence, prompt, 150};
+  EXPECT_ERROR(engine.evaluate({&all, 1}, [](auto...) { throw Error("the pipe is closed"); }), "pipe");
+  EXPECT_TRUE(sequence.tokens().empty());
+  EXPECT_EQ(feed(engine, prompt), expected);
+
+  device->lost = true;
+  EXPECT_ERROR(feed(engine, prompt), "was lost");
+  device->lost = false;
+  EXPECT_ERROR(feed(engine, prompt), "has failed");
+}
+
+TEST_F(EngineTest, RefusesTokensThatDoNotFitAndLosesNothing) {
+  Engine engine = load({.context = 100});
+  Sequence sequence = engine.new_sequence();
+  feed(engine, sequence, text(70));
+  EXPECT_ERROR(feed(engine, sequence, text(31)), "101 tokens do not fit the context of 100");
+  EXPECT_ERROR(feed(engine, text(1)), "together do not fit");
+  EXPECT_ERROR(feed(engine, sequence, std::vector{50}), "token 50 is outside the vocabulary of 50");
+  EXPECT_ERROR(feed(engine, sequence, std::vector{-1}), "outside the vocabulary");
+  EXPECT_EQ(sequence.tokens().size(), 70);
+  EXPECT_EQ(feed(engine, sequence, text(30)).size(), 30 * 50);
+}
+
+TEST_F(EngineTest, LogitsThatAreNotFiniteAreAnError) {
+  const std::vector<float> damaged(32, NAN);
+  tiny.weights.tensors()[1].data = std::as_bytes(std::span(damaged));
+  Engine engine = load({.context = 150});
+  EXPECT_ERROR(feed(engine, prompt), "not finite");
+}
+
+TEST_F(EngineTest, TheContextIsWhatWasAskedOrARefusal) {
+  EXPECT_EQ(load({}).context(), 65536);
+  EXPECT_EQ(load({.context = 0}).context(), 100'000);
+  EXPECT_ERROR(load({.context = 100'001}), "pass -c 100000 or less");
+
+  // A token takes 3 layers * 2 heads * 16 * 2 * 2 = 384 bytes, and the rest about 2 MiB.
+  const std::uint32_t roomy = load_with_free_bytes(16 * MiB, {}).context();
+  EXPECT_GT(roomy, 28'000);
+  EXPECT_LT(roomy * 384, 16 * MiB * 85 / 100);
+  EXPECT_ERROR(load_with_free_bytes(100 * KiB, {}), "-ngl");
+  try {
+    load_with_free_bytes(16 * MiB, {.context = 65536});
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_NE(error.cause().find("Small Card has 16 MiB free"), std::string::npos) << error.what();
+    const auto offered = static_cast<std::uint32_t>(std::stoul(error.remedy().substr(error.remedy().find("-c ") + 3)));
+    EXPECT_EQ(load_with_free_bytes(16 * MiB, {.context = offered}).context(), offered);
+    EXPECT_ERROR(load_with_free_bytes(16 * MiB, {.context = offered + 256}), "KV cache");
+  }
+}
+
+TEST_F(EngineTest, CountsTheBytesThatATokenReads) {
+  const Engine engine = load({.context = 256});
+  const std::uint64_t rope_bytes = 8 * sizeof(float);
+  EXPECT_EQ(engine.bytes_read_per_token(0), file().tensor_bytes() - 49 * 32 * sizeof(float) + rope_bytes);
+  EXPECT_EQ(engine.bytes_read_per_token(100) - engine.bytes_read_per_token(0), 100 * 384);
+}
+
+// The shares for ten layers, such as "cpu:7 vulkan1:3", on a machine with these GPUs.
+std::string chosen(const std::vector<DeviceKind>& gpus, const DeviceRequest& request) {
+  const std::shared_ptr<Device> cpu = cpu::make_device(1);
+  DeviceList list{.problems = {"one driver is broken"}};
+  for (const DeviceKind kind : gpus) {
+    list.devices.push_back(std::make_shared<PosingDevice>(
+        *cpu, DeviceInfo{.id = fmt::format("vulkan{}", list.devices.size()), .kind = kind}));
+  }
+  list.devices.push_back(cpu);
+  std::string shares;
+  for (const DeviceShare& share : choose_devices(list, request, 10)) {
+    shares += fmt::format("{}{}:{}", shares.empty() ? "" : " ", share.device->info().id, share.layers);
+  }
+  return shares;
+}
+
+TEST(ChooseDevices, GoesByKindAndUsesASoftwareGpuOnlyWhenNamed) {
+  using enum DeviceKind;
+  EXPECT_EQ(chosen({software_gpu, integrated_gpu, discrete_gpu}, {}), "vulkan2:10");
+  EXPECT_EQ(chosen({software_gpu, integrated_gpu}, {}), "vulkan1:10");
+  EXPECT_EQ(chosen({software_gpu}, {}), "cpu:10");
+  EXPECT_EQ(chosen({software_gpu, discrete_gpu}, {.id = "Vulkan0"}), "vulkan0:10");
+  EXPECT_EQ(chosen({discrete_gpu}, {.id = "CPU"}), "cpu:10");
+  EXPECT_EQ(chosen({discrete_gpu}, {.id = "none", .gpu_layers = 99}), "cpu:10");
+  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 999}), "vulkan0:10");
+  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 3}), "cpu:7 vulkan0:3");
+  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 0}), "cpu:10");
+  EXPECT_ERROR(chosen({software_gpu}, {.gpu_layers = 99}), "one driver is broken");
+  EXPECT_ERROR(chosen({discrete_gpu}, {.id = "vulkan1"}), "--device takes vulkan0, cpu");
+}
+
+}  // namespace
+}  // namespace candor::test

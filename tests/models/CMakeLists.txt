@@ -1,0 +1,1 @@
+candor_test(models candor_models)

@@ -1,0 +1,1 @@
+candor_test(placement candor_placement candor_models candor_cpu)
