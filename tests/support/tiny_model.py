@@ -3,7 +3,7 @@
 Token n below 256 is the byte n, so a prompt has as many tokens as bytes, plus its control tokens.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import gguf
 import numpy as np
@@ -24,6 +24,7 @@ class TinyModel:
 
     metadata: dict
     tensors: dict
+    types: dict = field(default_factory=dict)  # Of the tensors that are given as encoded bytes.
 
     def write(self, path):
         metadata = dict(self.metadata)
@@ -38,7 +39,7 @@ class TinyModel:
         for key, value in metadata.items():
             adders[type(value)](key, value)
         for name, tensor in self.tensors.items():
-            writer.add_tensor(name, tensor)
+            writer.add_tensor(name, tensor, raw_dtype=self.types.get(name))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
