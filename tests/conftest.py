@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 TESTS = Path(__file__).resolve().parent
 sys.path.insert(0, str(TESTS / "support"))
+
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 class Candor:
@@ -53,6 +56,26 @@ class Candor:
 @pytest.fixture
 def candor(tmp_path):
     return Candor(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def online_candor(tmp_path_factory):
+    """A runner that may reach the real hub for `real_model`. It keeps downloads in the usual Hugging Face cache, and
+    has one store for all tests, so that each quantization is converted once. Tests must not change it."""
+    endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
+    try:
+        urllib.request.urlopen(f"{endpoint}/{REAL_MODEL}/resolve/main/config.json", timeout=30).close()
+    except OSError as error:
+        pytest.skip(f"{endpoint} does not serve {REAL_MODEL}: {error}")
+    runner = Candor(tmp_path_factory.mktemp("online"))
+    runner.env = {**os.environ, "CANDOR_HOME": str(runner.home)}
+    return runner
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """The repository of the model that `online_candor` can fetch."""
+    return REAL_MODEL
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,10 @@ void tokenize(Flags& flags);
 void devices(Flags& flags);
 
 // The store.
+void pull(Flags& flags);
+void list(Flags& flags);
+void show(Flags& flags);
+void rm(Flags& flags);
 
 // Making model files.
 void convert(Flags& flags);
@@ -40,6 +44,10 @@ inline std::vector<Command> commands() {
       {"devices", "List what models can run on", devices},
 
       // The store.
+      {"pull", "Download or convert a model, or bring it up to date", pull},
+      {"list", "List the stored models", list},
+      {"show", "Describe a model", show},
+      {"rm", "Remove stored models", rm},
 
       // Making model files.
       {"convert", "Make a GGUF file from a folder of safetensors", convert},

@@ -21,7 +21,7 @@ void print_devices_as_json() {
                        {"kind", describe(info.kind)},
                        {"name", info.name},
                        {"detail", info.detail},
-                       {"free_bytes", info.free_bytes ? Json(*info.free_bytes) : Json()}});
+                       {"free_bytes", or_null(info.free_bytes)}});
   }
   console::print(to_text({{"devices", entries}, {"problems", list.problems}}, 2) + "\n");
 }

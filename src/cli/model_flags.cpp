@@ -1,7 +1,6 @@
 #include "cli/model_flags.h"
 
-#include "base/signals.h"
-#include "cli/progress.h"
+#include "cli/store_progress.h"
 
 namespace candor::cli {
 
@@ -29,17 +28,9 @@ store::ModelRequest ModelFlags::request(std::vector<std::string>* words) const {
 }
 
 store::LocalModel fetch_model(const store::ModelRequest& request) {
-  const CtrlC ctrl_c;
-  Progress progress;
-  const auto show = [&](const store::Progress& now) { progress.update(now.task, now.done_bytes, now.total_bytes); };
-  try {
-    store::LocalModel model = store::resolve(request, {.progress = show, .cancelled = CtrlC::pressed});
-    CtrlC::throw_if_pressed();
-    return model;
-  } catch (const Error&) {
-    CtrlC::throw_if_pressed();
-    throw;
-  }
+  store::LocalModel model;
+  with_store_progress([&](const store::Observer& observer) { model = store::resolve(request, observer); });
+  return model;
 }
 
 }  // namespace candor::cli

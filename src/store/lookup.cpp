@@ -30,12 +30,13 @@ std::string_view short_name(const Entry& entry) {
 
 }  // namespace
 
+bool answers_to(const Entry& entry, std::string_view name) {
+  return equal_ignoring_case(entry.name, name) || equal_ignoring_case(short_name(entry), name);
+}
+
 std::vector<Entry> named_entries(std::vector<Entry> entries, const TaggedName& wanted) {
   entries = best_matches(
-      std::move(entries),
-      [&](const Entry& entry) {
-        return equal_ignoring_case(entry.name, wanted.name) || equal_ignoring_case(short_name(entry), wanted.name);
-      },
+      std::move(entries), [&](const Entry& entry) { return answers_to(entry, wanted.name); },
       [&](const Entry& entry) { return equal_ignoring_case(short_name(entry), wanted.name + "-GGUF"); });
   entries = tagged_entries(std::move(entries), wanted.tag);
   if (std::all_of(entries.begin(), entries.end(),

@@ -10,6 +10,9 @@
 // Finding stored models by what the user typed.
 namespace candor::store {
 
+// Whether `name` is its full name, or that without the owner, in any letter case.
+bool answers_to(const Entry& entry, std::string_view name);
+
 // Those that `wanted` names, in any letter case: by OWNER/REPO, by REPO with or without "-GGUF", or by a folder's name.
 // A name that fits several sources is an error.
 std::vector<Entry> named_entries(std::vector<Entry> entries, const TaggedName& wanted);

@@ -1,0 +1,86 @@
+#include <nlohmann/json.hpp>
+
+#include "base/console.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/model_flags.h"
+#include "store/printable.h"
+#include "store/summary.h"
+
+namespace candor::cli {
+namespace {
+
+using store::Summary;
+
+std::string format_parameters(std::uint64_t count) {
+  const auto in = [&](double unit) { return static_cast<double>(count) / unit; };
+  if (count >= 1'000'000'000) return fmt::format("{:.1f}B", in(1e9));
+  return count >= 1'000'000 ? fmt::format("{:.1f}M", in(1e6)) : std::to_string(count);
+}
+
+void print_json(const store::LocalModel& model, const Summary& summary) {
+  Json weight_types = Json::array();
+  for (const store::WeightShare& share : summary.weight_types) {
+    weight_types.push_back({{"type", traits(share.type).name}, {"tensors", share.tensors}, {"bytes", share.bytes}});
+  }
+  console::print(to_ascii_text({{"name", model.name},
+                                {"path", std::filesystem::absolute(model.path).string()},
+                                {"size_bytes", summary.size_bytes},
+                                {"architecture", or_null(summary.architecture)},
+                                {"parameters", summary.parameters},
+                                {"context_length", or_null(summary.context_length)},
+                                {"embedding_length", or_null(summary.embedding_length)},
+                                {"layers", or_null(summary.layers)},
+                                {"quantization", or_null(summary.quantization)},
+                                {"weight_types", weight_types},
+                                {"chat_template", or_null(summary.chat_template)}}) +
+                 "\n");
+}
+
+void print_table(const store::LocalModel& model, const Summary& summary) {
+  const auto row = [](std::string_view label, std::string_view value) {
+    console::print(fmt::format("{:<18}{}\n", label, store::printable(value)));
+  };
+  const auto stated = [](const auto& value) { return value ? fmt::format("{}", *value) : "not stated"; };
+  std::vector<std::string> shares;
+  shares.reserve(summary.weight_types.size());
+  for (const store::WeightShare& share : summary.weight_types) {
+    shares.push_back(fmt::format("{} {}", traits(share.type).name, format_bytes(share.bytes)));
+  }
+  row("name", model.name);
+  row("path", std::filesystem::absolute(model.path).string());
+  row("size", format_bytes(summary.size_bytes));
+  row("architecture", stated(summary.architecture));
+  row("parameters", format_parameters(summary.parameters));
+  row("context length", stated(summary.context_length));
+  row("embedding length", stated(summary.embedding_length));
+  row("layers", stated(summary.layers));
+  row("quantization", stated(summary.quantization));
+  row("weights", shares.empty() ? "none" : join(shares, ", "));
+  row("chat template", summary.chat_template ? "yes; --template prints it" : "none");
+}
+
+void print_template(const store::LocalModel& model, const Summary& summary) {
+  if (!summary.chat_template) throw Error(fmt::format("{} has no chat template", model.name));
+  // A file gets it byte for byte, for --chat-template-file.
+  const bool on_terminal = console::is_terminal(console::Stream::output);
+  console::print(on_terminal ? store::printable_lines(*summary.chat_template) + "\n" : *summary.chat_template);
+}
+
+}  // namespace
+
+void show(Flags& flags) {
+  const ModelFlags model_flags(flags);
+  auto* print = print_table;
+  flags.heading("Output");
+  flags.toggle("--json", "Print JSON", [&] { print = print_json; });
+  flags.toggle("--template", "Print only the chat template", [&] { print = print_template; });
+  flags.parse();
+
+  const store::LocalModel model = store::locate(model_flags.request());
+  print(model, store::summarize(ModelFile(model.path)));
+}
+
+}  // namespace candor::cli
