@@ -11,9 +11,7 @@ include(cmake/Targets.cmake)
 foreach(folder
     base quant formats plan models device text
     backends/reference backends/cpu backends/vulkan placement convert store engine cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 if(CANDOR_TESTS)

@@ -4,9 +4,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
-#ifdef CANDOR_HAS_VULKAN
 #include "backends/vulkan/vulkan.h"
-#endif
 #include "base/error.h"
 #include "base/log.h"
 #include "base/processor.h"
@@ -55,12 +53,8 @@ std::shared_ptr<Device> best_gpu(const DeviceList& list) {
 }  // namespace
 
 DeviceList discover_devices(std::optional<unsigned> threads) {
-#ifdef CANDOR_HAS_VULKAN
   vulkan::Discovery gpus = vulkan::discover();
   DeviceList list{.devices = std::move(gpus.devices), .problems = std::move(gpus.problems)};
-#else
-  DeviceList list;
-#endif
   add_host_devices(list, threads);
   return list;
 }

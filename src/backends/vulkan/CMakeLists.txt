@@ -1,0 +1,32 @@
+find_path(VOLK_FOLDER volk.c REQUIRED)
+find_program(GLSLC glslc REQUIRED)
+
+# volk finds the Vulkan loader at run time, so the program starts on a machine that has none.
+add_library(candor_volk STATIC ${VOLK_FOLDER}/volk.c)
+target_include_directories(candor_volk SYSTEM PUBLIC ${VOLK_FOLDER})
+target_link_libraries(candor_volk PRIVATE ${CMAKE_DL_LIBS})
+
+candor_library(vulkan PUBLIC candor_device candor_volk)
+
+# Each rung of each shader becomes a list of numbers that shaders.cpp includes.
+set(spirv ${CMAKE_CURRENT_BINARY_DIR}/spirv)
+file(MAKE_DIRECTORY ${spirv})
+target_include_directories(candor_vulkan PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+function(compile_shaders rung)
+  string(TOUPPER ${rung} macro)
+  foreach(name ${ARGN})
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${name}.comp)
+    set(output ${spirv}/${name}.${rung}.inc)
+    add_custom_command(
+      OUTPUT ${output}
+      COMMAND ${GLSLC} --target-env=vulkan1.1 -Werror -mfmt=num -D${macro} -MD -MF ${output}.d -o ${output} ${source}
+      DEPENDS ${source}
+      DEPFILE ${output}.d
+      COMMENT "Compiling shader ${name}.${rung}")
+    target_sources(candor_vulkan PRIVATE ${output})
+  endforeach()
+endfunction()
+
+compile_shaders(plain attention attention_merge embed matmul matvec norm read rope_store select_rows)
+compile_shaders(subgroup attention matvec norm rope_store)

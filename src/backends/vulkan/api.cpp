@@ -1,0 +1,31 @@
+#include "backends/vulkan/api.h"
+
+#include "base/error.h"
+
+namespace candor::vulkan {
+
+void check(VkResult result, std::string_view action) {
+  const auto failure = [&](std::string_view reason, const std::string& remedy) {
+    return Error(fmt::format("the Vulkan driver cannot {}: {}", action, reason), remedy);
+  };
+  switch (result) {
+    case VK_SUCCESS:
+      return;
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+      throw failure("the GPU is out of memory",
+                    "close other programs that use the GPU\npass a smaller context with -c, or fewer layers with -ngl");
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+      throw failure("the computer is out of memory", "close other programs");
+    case VK_ERROR_DEVICE_LOST:
+      throw failure("the GPU was reset or removed", "the kernel's log (`journalctl -k`) may say why");
+    case VK_ERROR_INCOMPATIBLE_DRIVER:
+      throw failure("no driver is installed", "install your GPU's Vulkan driver; for Radeons, mesa-vulkan-drivers");
+    case VK_ERROR_INITIALIZATION_FAILED:
+      throw failure("it failed to start",
+                    "check that you may open /dev/dri/renderD*, usually through the group render");
+    default:
+      throw failure(fmt::format("it returned VkResult {}", static_cast<int>(result)), "update the GPU's driver");
+  }
+}
+
+}  // namespace candor::vulkan

@@ -1,0 +1,167 @@
+#include "backends/vulkan/commands.h"
+
+namespace candor::vulkan {
+namespace {
+
+constexpr const char* recording = "record commands";
+
+// Every stage's writes before, against every access after. On a Radeon this costs the same as a narrower one.
+void memory_barrier(VkCommandBuffer buffer, VkPipelineStageFlags later_stages, VkAccessFlags later_accesses) {
+  const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                                .dstAccessMask = later_accesses};
+  vkCmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, later_stages, 0,
+                       1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+}  // namespace
+
+Commands::Commands(const Context& context)
+    : context_(context),
+      pool_(
+          create(context.device(), vkCreateCommandPool, vkDestroyCommandPool,
+                 {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.gpu().queue_family},
+                 recording)),
+      timestamps_(create(
+          context.device(), vkCreateQueryPool, vkDestroyQueryPool,
+          {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2},
+          recording)),
+      fence_(create(context.device(), vkCreateFence, vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
+                    recording)) {}
+
+// The queue and not the fence, because a submit() that failed midway has left work that no fence follows.
+Commands::~Commands() {
+  if (running_) vkQueueWaitIdle(context_.queue());
+}
+
+void Commands::begin(std::size_t dispatches) {
+  wait();
+  check(vkResetCommandPool(context_.device(), *pool_, 0), recording);
+  if (dispatches > descriptor_sets_) {
+    const auto sets = static_cast<std::uint32_t>(dispatches);
+    const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, sets * Bindings::count};
+    descriptors_ = create(context_.device(), vkCreateDescriptorPool, vkDestroyDescriptorPool,
+                          {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                           .maxSets = sets,
+                           .poolSizeCount = 1,
+                           .pPoolSizes = &size},
+                          recording);
+    descriptor_sets_ = dispatches;
+  } else if (descriptor_sets_ > 0) {
+    check(vkResetDescriptorPool(context_.device(), *descriptors_, 0), recording);
+  }
+  used_ = 0;
+  next_submission();
+  if (context_.gpu().timestamp_bits == 0) return;
+  vkCmdResetQueryPool(current(), *timestamps_, 0, 2);
+  vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 0);
+}
+
+void Commands::next_submission() {
+  if (used_ > 0) check(vkEndCommandBuffer(current()), recording);
+  if (used_ == buffers_.size()) {
+    const VkCommandBufferAllocateInfo info{
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = *pool_, .commandBufferCount = 1};
+    VkCommandBuffer buffer = VK_NULL_HANDLE;
+    check(vkAllocateCommandBuffers(context_.device(), &info, &buffer), recording);
+    buffers_.push_back(buffer);
+  }
+  ++used_;
+  const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
+  check(vkBeginCommandBuffer(current(), &info), recording);
+  barrier();
+}
+
+void Commands::barrier() {
+  memory_barrier(current(), VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
+                 VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_READ_BIT |
+                     VK_ACCESS_TRANSFER_WRITE_BIT);
+}
+
+void Commands::copy(const Buffer& from, const Buffer& to, const VkBufferCopy& range) {
+  if (range.size > 0) vkCmdCopyBuffer(current(), from.handle(), to.handle(), 1, &range);
+}
+
+void Commands::fill_with_zeros(const Buffer& buffer) {
+  vkCmdFillBuffer(current(), buffer.handle(), 0, VK_WHOLE_SIZE, 0);
+}
+
+void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
+                        const Buffer& step_table) {
+  const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                         .descriptorPool = *descriptors_,
+                                         .descriptorSetCount = 1,
+                                         .pSetLayouts = &context_.set_layout()};
+  VkDescriptorSet set = VK_NULL_HANDLE;
+  check(vkAllocateDescriptorSets(context_.device(), &info, &set), recording);
+
+  // A binding that the kernel does not touch must still be valid, so it gets the step table.
+  std::vector<VkDescriptorBufferInfo> buffers = {{step_table.handle(), 0, VK_WHOLE_SIZE}};
+  const Bindings& bound = dispatch.bindings;
+  const auto add = [&](const Region& region) {
+    buffers.push_back(region.bytes == 0
+                          ? buffers.front()
+                          : VkDescriptorBufferInfo{arenas[region.arena].handle(), region.offset, region.bytes});
+  };
+  for (const Region& region : {bound.in, bound.out, bound.residual, bound.cache}) add(region);
+  for (const Region& region : bound.matrices) add(region);
+  for (const Region& region : bound.vectors) add(region);
+
+  std::array<VkWriteDescriptorSet, Bindings::array_sizes.size()> writes{};
+  for (std::uint32_t binding = 0, first = 0; binding < writes.size(); first += Bindings::array_sizes[binding++]) {
+    writes[binding] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                       .dstSet = set,
+                       .dstBinding = binding,
+                       .descriptorCount = Bindings::array_sizes[binding],
+                       .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                       .pBufferInfo = &buffers[first]};
+  }
+  vkUpdateDescriptorSets(context_.device(), writes.size(), writes.data(), 0, nullptr);
+
+  VkPipelineLayout layout = context_.pipeline_layout();
+  vkCmdBindPipeline(current(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  vkCmdBindDescriptorSets(current(), VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
+  vkCmdPushConstants(current(), layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch.arguments, &dispatch.arguments);
+  if (dispatch.first_y == 0) {
+    vkCmdDispatch(current(), dispatch.width, dispatch.height, 1);
+  } else {
+    vkCmdDispatchBase(current(), 0, dispatch.first_y, 0, dispatch.width, dispatch.height, 1);
+  }
+}
+
+void Commands::end() {
+  memory_barrier(current(), VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+  if (context_.gpu().timestamp_bits > 0)
+    vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 1);
+  check(vkEndCommandBuffer(current()), recording);
+}
+
+void Commands::submit() {
+  wait();
+  running_ = true;
+  for (std::size_t index = 0; index < used_; ++index) {
+    const VkSubmitInfo info{
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &buffers_[index]};
+    check(vkQueueSubmit(context_.queue(), 1, &info, index + 1 == used_ ? *fence_ : VK_NULL_HANDLE), "run commands");
+  }
+}
+
+void Commands::wait() {
+  if (!running_) return;
+  check(vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "finish its work");
+  check(vkResetFences(context_.device(), 1, &*fence_), "finish its work");
+  running_ = false;
+}
+
+std::optional<std::chrono::duration<double>> Commands::elapsed() const {
+  const Gpu& gpu = context_.gpu();
+  std::array<std::uint64_t, 2> ticks{};
+  if (gpu.timestamp_bits == 0 || vkGetQueryPoolResults(context_.device(), *timestamps_, 0, 2, sizeof ticks, &ticks,
+                                                       sizeof ticks[0], VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
+    return std::nullopt;
+  }
+  const std::uint64_t count = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - gpu.timestamp_bits));
+  return std::chrono::duration<double, std::nano>(static_cast<double>(count) * gpu.properties.limits.timestampPeriod);
+}
+
+}  // namespace candor::vulkan

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+
+#include "backends/vulkan/buffer.h"
+#include "backends/vulkan/dispatch.h"
+
+namespace candor::vulkan {
+
+// Work for the queue that can be recorded once and run many times. It runs after everything that was submitted before
+// it, and the host sees its writes after wait(). Destroying it waits, so it is declared after the buffers that it uses.
+class Commands {
+ public:
+  explicit Commands(const Context& context);
+  Commands(const Commands&) = delete;
+  Commands& operator=(const Commands&) = delete;
+  ~Commands();
+
+  // Waits for the previous recording and forgets it.
+  void begin(std::size_t dispatches = 0);
+  // What follows goes to the driver as a submission of its own.
+  void next_submission();
+  void barrier();
+  void copy(const Buffer& from, const Buffer& to, const VkBufferCopy& range);
+  void fill_with_zeros(const Buffer& buffer);
+  // The dispatch's regions lie in `arenas`.
+  void dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
+                const Buffer& step_table);
+  void end();
+
+  void submit();
+  void wait();
+  // The GPU's time for the last run, if it has a clock.
+  std::optional<std::chrono::duration<double>> elapsed() const;
+
+ private:
+  VkCommandBuffer current() const { return buffers_[used_ - 1]; }
+
+  const Context& context_;
+  Owned<VkCommandPool> pool_;
+  Owned<VkDescriptorPool> descriptors_;
+  Owned<VkQueryPool> timestamps_;
+  Owned<VkFence> fence_;
+  std::vector<VkCommandBuffer> buffers_;
+  std::size_t used_ = 0;
+  std::size_t descriptor_sets_ = 0;
+  bool running_ = false;
+};
+
+}  // namespace candor::vulkan

@@ -1,0 +1,185 @@
+#include "backends/vulkan/gpu.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "backends/vulkan/dispatch.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/units.h"
+
+namespace candor::vulkan {
+namespace {
+
+using Names = std::set<std::string, std::less<>>;
+
+Names extension_names(const auto& call) {
+  Names names;
+  for (const auto& extension : enumerate<VkExtensionProperties>(call)) names.insert(extension.extensionName);
+  return names;
+}
+
+std::shared_ptr<VkInstance_T> create_instance() {
+  if (volkInitialize() != VK_SUCCESS) throw Error("the Vulkan loader is not installed", "install libvulkan1");
+  if (volkGetInstanceVersion() < VK_API_VERSION_1_1) throw Error("the Vulkan loader is older than 1.1", "update it");
+
+  // The loader hides MoltenVK unless it is asked for such drivers.
+  const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  const bool portable = extension_names([](auto... out) {
+                          vkEnumerateInstanceExtensionProperties(nullptr, out...);
+                        }).contains(portability);
+  const VkApplicationInfo application{
+      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "Candor", .apiVersion = VK_API_VERSION_1_1};
+  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .flags = portable ? VkFlags{VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR} : 0,
+                                  .pApplicationInfo = &application,
+                                  .enabledExtensionCount = portable ? 1U : 0U,
+                                  .ppEnabledExtensionNames = &portability};
+  VkInstance instance = VK_NULL_HANDLE;
+  check(vkCreateInstance(&info, nullptr, &instance), "start");
+  volkLoadInstance(instance);
+  return {instance, [](VkInstance owned) { vkDestroyInstance(owned, nullptr); }};
+}
+
+template <class Properties>
+Properties query(VkPhysicalDevice handle, VkStructureType type) {
+  Properties properties{.sType = type};
+  VkPhysicalDeviceProperties2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &properties};
+  vkGetPhysicalDeviceProperties2(handle, &all);
+  return properties;
+}
+
+void expect_usable(const Gpu& gpu) {
+  const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
+  VkPhysicalDeviceFeatures features{};
+  vkGetPhysicalDeviceFeatures(gpu.handle, &features);
+  const auto expect = [](bool met, std::string_view what) {
+    if (!met) throw Error(fmt::format("its driver lacks {}", what), "update the driver");
+  };
+  expect(gpu.properties.apiVersion >= VK_API_VERSION_1_1, "Vulkan 1.1");
+  expect(gpu.shaders.threads >= 256, "workgroups of 256 threads");
+  expect(gpu.shaders.shared_bytes >= 32 * KiB, "32 KiB of shared memory");
+  expect(limits.maxPerStageDescriptorStorageBuffers >= Bindings::count, fmt::format("{} buffers", Bindings::count));
+  expect(features.shaderStorageBufferArrayDynamicIndexing == VK_TRUE, "arrays of buffers");
+}
+
+// A queue without graphics leaves the desktop's frames free to pass long kernels.
+void choose_queue(Gpu& gpu) {
+  const auto families = enumerate<VkQueueFamilyProperties>(
+      [&](auto... out) { vkGetPhysicalDeviceQueueFamilyProperties(gpu.handle, out...); });
+  const auto best = std::ranges::max_element(families, {}, [](const VkQueueFamilyProperties& family) {
+    return std::pair((family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0, (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0);
+  });
+  if (best == families.end() || (best->queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) throw Error("it cannot compute");
+  gpu.queue_family = best - families.begin();
+  gpu.timestamp_bits = best->timestampValidBits;
+}
+
+// Drivers change a subgroup's width between releases and even between shaders, so the rung runs only where the width
+// can be pinned. 32 is native to RDNA and to NVIDIA; GCN has only 64.
+void choose_subgroup_size(Gpu& gpu) {
+  const auto subgroups =
+      query<VkPhysicalDeviceSubgroupProperties>(gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  const auto sizes = query<VkPhysicalDeviceSubgroupSizeControlPropertiesEXT>(
+      gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT);
+  VkPhysicalDeviceSubgroupSizeControlFeaturesEXT control{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
+  VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &control};
+  vkGetPhysicalDeviceFeatures2(gpu.handle, &features);
+
+  const bool choice = sizes.minSubgroupSize < sizes.maxSubgroupSize;
+  const std::uint32_t size = std::clamp(32U, sizes.minSubgroupSize, sizes.maxSubgroupSize);
+  if ((subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
+      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) == 0 || size > 64 ||
+      control.computeFullSubgroups == VK_FALSE || control.subgroupSizeControl == VK_FALSE ||
+      (choice && (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)) {
+    return;
+  }
+  gpu.shaders.subgroup_size = size;
+  gpu.chooses_subgroup_size = choice;
+  if (choice) gpu.shaders.threads = std::min(gpu.shaders.threads, sizes.maxComputeWorkgroupSubgroups * size);
+  gpu.extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+}
+
+void read_memory(Gpu& gpu, bool has_budget) {
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{.sType =
+                                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                           .pNext = has_budget ? &budget : nullptr};
+  vkGetPhysicalDeviceMemoryProperties2(gpu.handle, &memory);
+  gpu.memory = memory.memoryProperties;
+  const std::uint32_t heap = gpu.memory.memoryTypes[choose_memory_type(gpu.memory, MemoryUse::device)].heapIndex;
+  if (has_budget) gpu.free_bytes = budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+  gpu.max_allocation_bytes = query<VkPhysicalDeviceMaintenance3Properties>(
+                                 gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)
+                                 .maxMemoryAllocationSize;
+}
+
+void describe(Gpu& gpu) {
+  const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
+  gpu.shaders = {.threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+                 .shared_bytes = limits.maxComputeSharedMemorySize};
+  expect_usable(gpu);
+  choose_queue(gpu);
+
+  const Names extensions =
+      extension_names([&](auto... out) { vkEnumerateDeviceExtensionProperties(gpu.handle, nullptr, out...); });
+  read_memory(gpu, extensions.contains(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME));
+  if (extensions.contains(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) {
+    const auto driver =
+        query<VkPhysicalDeviceDriverProperties>(gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
+    gpu.driver = trim(fmt::format("{} {}", driver.driverName, driver.driverInfo));
+  }
+  // This marks MoltenVK, whose subgroup arithmetic returns wrong sums on Radeons.
+  if (const char* const subset = "VK_KHR_portability_subset"; extensions.contains(subset)) {
+    gpu.extensions.push_back(subset);
+  } else if (extensions.contains(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+    choose_subgroup_size(gpu);
+  }
+}
+
+}  // namespace
+
+std::vector<Gpu> find_gpus(std::vector<std::string>& problems) {
+  const std::shared_ptr<VkInstance_T> instance = create_instance();
+  std::vector<Gpu> gpus;
+  for (VkPhysicalDevice handle : enumerate<VkPhysicalDevice>(
+           [&](auto... out) { check(vkEnumeratePhysicalDevices(instance.get(), out...), "list its GPUs"); })) {
+    Gpu gpu{.instance = instance, .handle = handle};
+    vkGetPhysicalDeviceProperties(handle, &gpu.properties);
+    try {
+      describe(gpu);
+      gpus.push_back(std::move(gpu));
+    } catch (const Error& error) {
+      problems.emplace_back(error.about(fmt::format("{} cannot be used", gpu.properties.deviceName)).what());
+    }
+  }
+  return gpus;
+}
+
+// The part of a card's memory that the host can see is often only 256 MiB, and what overflows it is read over the bus.
+// So the GPU's data avoids visible memory, and the host's avoids the card.
+std::uint32_t choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use, std::uint32_t allowed) {
+  constexpr VkFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  constexpr VkFlags mappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  constexpr VkFlags cached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  std::optional<std::uint32_t> best;
+  const auto merit = [&](std::uint32_t index) {
+    const auto [flags, heap] = memory.memoryTypes[index];
+    const bool is_local = (flags & local) != 0;
+    if (use == MemoryUse::device) return std::tuple(memory.memoryHeaps[heap].size, (flags & mappable) == 0);
+    return std::tuple(VkDeviceSize{use == MemoryUse::download ? flags & cached : 0}, !is_local);
+  };
+  const VkFlags needed = use == MemoryUse::device ? local : mappable;
+  for (std::uint32_t index = 0; index < memory.memoryTypeCount; ++index) {
+    const VkFlags flags = memory.memoryTypes[index].propertyFlags;
+    if ((allowed >> index & 1) == 0 || (flags & needed) != needed || (flags & ~(local | mappable | cached)) != 0)
+      continue;
+    if (!best || merit(index) > merit(*best)) best = index;
+  }
+  if (!best) throw Error("the Vulkan driver offers no suitable kind of memory", "update the driver");
+  return *best;
+}
+
+}  // namespace candor::vulkan

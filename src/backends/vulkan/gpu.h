@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backends/vulkan/api.h"
+
+namespace candor::vulkan {
+
+// What decides the shapes of the kernels.
+struct ShaderLimits {
+  std::uint32_t threads = 0;  // In a workgroup.
+  std::uint32_t shared_bytes = 0;
+  std::optional<std::uint32_t> subgroup_size;  // None where the subgroup rung cannot run or cannot be trusted.
+};
+
+// A physical device, and what it said of itself when it was found.
+struct Gpu {
+  std::shared_ptr<VkInstance_T> instance;
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  VkPhysicalDeviceProperties properties{};
+  VkPhysicalDeviceMemoryProperties memory{};
+  std::string driver;
+  std::optional<std::uint64_t> free_bytes;
+  std::uint64_t max_allocation_bytes = 0;
+
+  std::uint32_t queue_family = 0;
+  std::uint32_t timestamp_bits = 0;
+  ShaderLimits shaders;
+  bool chooses_subgroup_size = false;   // Else it has only one.
+  std::vector<const char*> extensions;  // Those to enable.
+};
+
+// Throws if there is no loader or no driver. A GPU that Candor cannot use adds to `problems` instead.
+std::vector<Gpu> find_gpus(std::vector<std::string>& problems);
+
+enum class MemoryUse { device, upload, download };
+
+// The best of the memory types whose bits are set in `allowed`.
+std::uint32_t choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
+                                 std::uint32_t allowed = ~0U);
+
+}  // namespace candor::vulkan

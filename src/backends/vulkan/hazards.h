@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/vulkan/dispatch.h"
+
+namespace candor::vulkan {
+
+// Follows the bytes that the dispatches since the last barrier read and write.
+class Hazards {
+ public:
+  // Whether `next` must wait for them. If so, the caller puts a barrier before it.
+  bool needs_barrier(const Dispatch& next);
+
+ private:
+  std::vector<Region> read_;
+  std::vector<Region> written_;
+};
+
+}  // namespace candor::vulkan

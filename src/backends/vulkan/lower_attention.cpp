@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <bit>
+#include <numbers>
+
+#include "backends/vulkan/lowering.h"
+#include "base/arithmetic.h"
+
+namespace candor::vulkan {
+namespace {
+
+// When a step has few queries, their pages are split among workgroups until a large GPU is busy.
+constexpr std::uint32_t wanted_workgroups = 1024;
+constexpr std::uint32_t max_splits = 128;  // attention_merge gives each a thread.
+
+std::uint32_t record_bytes(const KvCache& cache) { return sizeof(float) * (cache.head_width + 2); }
+
+// Each query takes two registers of every thread for each 128 dimensions.
+std::uint32_t max_tile_queries(const KvCache& cache) { return 16 / divide_up(cache.head_width, 128); }
+
+}  // namespace
+
+std::uint64_t cache_page_bytes(const KvCache& cache) {
+  return 2 * sizeof(std::uint16_t) * page_tokens * round_up(cache.head_width, 8);
+}
+
+std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op, const Capacity& capacity) {
+  const KvCache& cache = plan.caches[op.cache];
+  const std::uint64_t heads = plan.values[op.in].width / cache.head_width;
+  const std::uint64_t for_every_page = heads * std::min(capacity.rows, 8U) * std::min(capacity.pages, max_splits);
+  return record_bytes(cache) * std::min<std::uint64_t>(for_every_page, wanted_workgroups * max_tile_queries(cache));
+}
+
+void Lowering::lower(const op::RopeStore& op) {
+  const KvCache& cache = plan_.caches[op.cache];
+  const std::uint32_t group = width(op.out) / cache.head_width / cache.kv_heads;
+  Bindings bindings{.in = region(op.in), .out = region(op.out), .vectors = {region(op.rope.frequencies)}};
+  if (op.norm) bindings.vectors = {bindings.vectors[0], region(op.norm->query_scale), region(op.norm->key_scale)};
+  const std::uint32_t adjacent = op.rope.pairs == RopePairs::adjacent ? 1 : 0;
+
+  for (const Slice& slice : layout_.caches[op.cache]) {
+    bindings.cache = slice.region;
+    dispatches_.push_back({.specialization = {Kernel::rope_store, {cache.head_width, op.norm ? 1U : 0U, adjacent}},
+                           .bindings = bindings,
+                           .arguments = {group, cache.kv_heads, slice.first, layout_.capacity.pages,
+                                         op.rope.dimensions / 2, std::bit_cast<std::uint32_t>(op.rope.magnitude),
+                                         std::bit_cast<std::uint32_t>(op.norm ? op.norm->epsilon : 0.0F)},
+                           .width = slice.count * (group + 1),
+                           .height = shape_.rows,
+                           .cost = pass_cost(op.in)});
+  }
+}
+
+void Lowering::lower(const op::Attention& op) {
+  const KvCache& cache = plan_.caches[op.cache];
+  const std::uint32_t heads = width(op.in) / cache.head_width;
+  const std::uint32_t group = heads / cache.kv_heads;
+  const std::uint32_t head_tiles = divide_up(group, max_tile_queries(cache));
+  const std::uint32_t tile_heads = divide_up(group, head_tiles);
+  // A tile passes over the cache once for each sequence in it, so it only pays when runs are long.
+  const std::uint32_t tile_rows = shape_.rows > 2 * shape_.sequences ? max_tile_queries(cache) / tile_heads : 1;
+  const std::uint32_t row_tiles = divide_up(shape_.rows, tile_rows);
+
+  const std::uint64_t room = layout_.scratch.bytes / record_bytes(cache) / heads / shape_.rows;
+  const std::uint32_t wanted = divide_up(wanted_workgroups, row_tiles * cache.kv_heads * head_tiles);
+  const auto splits =
+      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(room, 1, std::min({wanted, shape_.pages, max_splits})));
+
+  // Keys and values cost a multiplication for each query, and two bytes each, which other tiles mostly find cached.
+  const double entries = 2.0 * shape_.pages * page_tokens * cache.head_width;
+  const double head_cost = entries * (2.0 * shape_.rows * group + 2 * Dispatch::byte_cost * shape_.sequences);
+  const float scale = op.scale * std::numbers::log2e_v<float>;
+  for (const Slice& slice : layout_.caches[op.cache]) {
+    dispatches_.push_back(
+        {.specialization = {Kernel::attention, {cache.head_width, tile_rows, tile_heads}},
+         .bindings = {.in = region(op.in), .out = splits > 1 ? layout_.scratch : region(op.out), .cache = slice.region},
+         .arguments = {group, cache.kv_heads, slice.first, layout_.capacity.pages, shape_.rows, splits,
+                       std::bit_cast<std::uint32_t>(scale)},
+         .width = slice.count * head_tiles * splits,
+         .height = row_tiles,
+         .cost = slice.count * head_cost});
+  }
+  if (splits == 1) return;
+  dispatches_.push_back({.specialization = {Kernel::attention_merge},
+                         .bindings = {.in = layout_.scratch, .out = region(op.out)},
+                         .arguments = {heads, cache.head_width, splits},
+                         .width = heads,
+                         .height = shape_.rows,
+                         .cost = pass_cost(op.out) * splits});
+}
+
+}  // namespace candor::vulkan

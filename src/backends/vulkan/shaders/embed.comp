@@ -1,0 +1,30 @@
+#version 450
+// Looks up the tokens that lie in one slice of the table. A thread decodes one group. Grid: (1, tokens).
+#include "prelude.glsl"
+#include "matrix.glsl"
+#include "step.glsl"
+
+layout(constant_id = 1) const uint TYPE = 0;
+layout(local_size_x = 64) in;
+
+layout(push_constant) uniform Arguments {
+  uint width;
+  uint first_row;
+  uint rows;
+};
+
+void main() {
+  const uint index = token_of(gl_WorkGroupID.y) - first_row;  // Wraps around for tokens before the slice.
+  if (index >= rows) return;
+  const Row row = Row(0, index / PANEL_ROWS, index % PANEL_ROWS, width);
+  for (uint g = thread_index(); g * GROUP_COLUMNS < width; g += gl_WorkGroupSize.x) {
+    const Group group = load_group(TYPE, row, g / 2, g % 2);
+    [[unroll]] for (uint i = 0; i < 8; ++i) {
+      const vec4 four = four_weights(TYPE, group, i);
+      const uint column = g * GROUP_COLUMNS + 4 * i;
+      [[unroll]] for (uint j = 0; j < 4; ++j) {
+        if (!is_float(TYPE) || column + j < width) outputs[gl_WorkGroupID.y * width + column + j] = four[j];
+      }
+    }
+  }
+}

@@ -1,0 +1,179 @@
+#include "backends/vulkan/stage.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/vulkan/hazards.h"
+#include "backends/vulkan/lowering.h"
+#include "backends/vulkan/pacing.h"
+#include "backends/vulkan/uploader.h"
+#include "base/error.h"
+
+namespace candor::vulkan {
+namespace {
+
+// What one step in flight needs for itself. A value that enters or leaves the stage has a buffer in the host's memory.
+struct Slot {
+  Slot(const Context& context, const StageLayout& layout)
+      : table(context, step_table_bytes(layout.capacity), MemoryUse::upload), commands(context) {
+    for (const ValueId id : layout.inputs) inputs.emplace_back(context, layout.values[id].bytes, MemoryUse::upload);
+    for (const ValueId id : layout.outputs) outputs.emplace_back(context, layout.values[id].bytes, MemoryUse::download);
+  }
+
+  Buffer table;
+  std::vector<Buffer> inputs, outputs;
+  Commands commands;
+
+  // What the commands were recorded for.
+  StepShape shape;
+  double cost_budget = 0;
+  double cost = 0;
+
+  const Step* step = nullptr;
+  std::vector<float*> destinations;
+};
+
+class VulkanStage final : public Stage {
+ public:
+  VulkanStage(const Context& context, Pipelines& pipelines, const Plan& plan, const StageLayout& layout,
+              std::span<const Variant> excluded)
+      : pipelines_(pipelines),
+        plan_(plan),
+        layout_(layout),
+        lowering_(plan, layout, context.gpu().shaders),
+        table_(context, step_table_bytes(layout.capacity), MemoryUse::device) {
+    expect_launchable(context.gpu());
+    for (const Arena& arena : layout.arenas) arenas_.emplace_back(context, arena.bytes, MemoryUse::device);
+    for (unsigned slot = 0; slot < max_steps_in_flight; ++slot) slots_.emplace_back(context, layout);
+    for (const Specialization& specialization : lowering_.specializations()) {
+      shaders_[specialization.kernel] = &choose_shader(context.gpu(), specialization.kernel, excluded);
+      pipeline(specialization);
+    }
+    pipelines.save_cache();
+    uploader_.emplace(context, plan, layout, arenas_);
+  }
+
+  void upload(WeightId weight) override { uploader_.value().upload(weight); }
+
+  Ticket submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) override {
+    if (uploader_) uploader_->finish();
+    uploader_.reset();
+
+    // The first slot is preferred, so that a lone stream of steps keeps replaying one recording.
+    const auto slot = std::ranges::find(slots_, nullptr, &Slot::step);
+    if (slot == slots_.end()) throw std::logic_error("too many steps in flight");
+    write_step_table(step, layout_.capacity,
+                     {reinterpret_cast<std::uint32_t*>(slot->table.data()),
+                      step_table_bytes(layout_.capacity) / sizeof(std::uint32_t)});
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      std::copy_n(reinterpret_cast<const std::byte*>(inputs[i]), bytes(layout_.inputs[i], step),
+                  slot->inputs[i].data());
+    slot->step = &step;
+    slot->destinations.assign(outputs.begin(), outputs.end());
+    if (slot->shape != shape_of(step) || slot->cost_budget != pace_.cost_budget()) record(*slot);
+    slot->commands.submit();
+    return static_cast<Ticket>(slot - slots_.begin());
+  }
+
+  void wait(Ticket ticket) override {
+    Slot& slot = slots_.at(static_cast<std::size_t>(ticket));
+    slot.commands.wait();
+    if (const auto elapsed = slot.commands.elapsed()) pace_.observe(slot.cost, *elapsed);
+    for (std::size_t i = 0; i < slot.outputs.size(); ++i) {
+      std::copy_n(slot.outputs[i].data(), bytes(layout_.outputs[i], *slot.step),
+                  reinterpret_cast<std::byte*>(slot.destinations[i]));
+    }
+    slot.step = nullptr;
+  }
+
+  std::vector<Variant> variants() const override {
+    std::vector<Variant> used;
+    for (const auto& [kernel, shader] : shaders_) used.push_back(shader->variant);
+    return used;
+  }
+
+ private:
+  static const Shader& choose_shader(const Gpu& gpu, Kernel kernel, std::span<const Variant> excluded) {
+    for (const Shader* shader : runnable_shaders(gpu.shaders.subgroup_size.has_value())) {
+      if (shader->kernel == kernel && std::ranges::count(excluded, shader->variant) == 0) return *shader;
+    }
+    throw Error(fmt::format("every variant of a kernel is excluded on {}", gpu.properties.deviceName),
+                "choose another device");
+  }
+
+  void expect_launchable(const Gpu& gpu) {
+    const Capacity& most = layout_.capacity;
+    const std::uint32_t limit = gpu.properties.limits.maxComputeWorkGroupCount[1];
+    for (const StepShape& shape :
+         {StepShape{1, 1, 1, most.pages}, {most.rows, most.output_rows, most.rows, most.pages}}) {
+      for (const Dispatch& dispatch : lowering_.dispatches(shape)) {
+        if (dispatch.height <= limit && dispatch.width <= gpu.properties.limits.maxComputeWorkGroupCount[0]) continue;
+        throw Error(fmt::format("a kernel needs {} by {} workgroups, more than {} can launch", dispatch.width,
+                                dispatch.height, gpu.properties.deviceName),
+                    shape.rows > 1 ? "pass a smaller batch with -ub" : "pass --device cpu");
+      }
+    }
+  }
+
+  VkPipeline pipeline(const Specialization& specialization) {
+    return pipelines_.get(*shaders_.at(specialization.kernel), specialization);
+  }
+
+  std::uint64_t bytes(ValueId value, const Step& step) const {
+    return sizeof(float) * row_count(plan_.values[value], step) * plan_.values[value].width;
+  }
+
+  void record(Slot& slot) {
+    slot.shape = shape_of(*slot.step);
+    slot.cost_budget = pace_.cost_budget();
+    slot.cost = 0;
+    const std::vector<Submission> submissions =
+        cut_into_submissions(lowering_.dispatches(slot.shape), slot.cost_budget);
+    std::size_t dispatches = 0;
+    for (const Submission& submission : submissions) dispatches += submission.size();
+
+    Commands& commands = slot.commands;
+    commands.begin(dispatches);
+    commands.copy(slot.table, table_, {.size = step_table_bytes(layout_.capacity)});
+    for (std::size_t i = 0; i < slot.inputs.size(); ++i) {
+      const Region& region = layout_.values[layout_.inputs[i]];
+      commands.copy(slot.inputs[i], arenas_[region.arena], {0, region.offset, bytes(layout_.inputs[i], *slot.step)});
+    }
+    commands.barrier();
+    for (const Submission& submission : submissions) {
+      if (&submission != &submissions.front()) commands.next_submission();
+      Hazards hazards;
+      for (const Dispatch& dispatch : submission) {
+        if (hazards.needs_barrier(dispatch)) commands.barrier();
+        commands.dispatch(dispatch, pipeline(dispatch.specialization), arenas_, table_);
+      }
+      slot.cost += cost_of(submission);
+    }
+    commands.barrier();
+    for (std::size_t i = 0; i < slot.outputs.size(); ++i) {
+      const Region& region = layout_.values[layout_.outputs[i]];
+      commands.copy(arenas_[region.arena], slot.outputs[i], {region.offset, 0, bytes(layout_.outputs[i], *slot.step)});
+    }
+    commands.end();
+  }
+
+  Pipelines& pipelines_;
+  const Plan& plan_;
+  const StageLayout& layout_;
+  Lowering lowering_;
+  std::map<Kernel, const Shader*> shaders_;
+  Pace pace_;
+  Buffer table_;
+  std::vector<Buffer> arenas_;
+  std::deque<Slot> slots_;
+  std::optional<Uploader> uploader_;  // Until the first step.
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_stage(const Context& context, Pipelines& pipelines, const Plan& plan,
+                                  const StageLayout& layout, std::span<const Variant> excluded) {
+  return std::make_unique<VulkanStage>(context, pipelines, plan, layout, excluded);
+}
+
+}  // namespace candor::vulkan

@@ -1,0 +1,101 @@
+#include "backends/vulkan/vulkan.h"
+
+#include <algorithm>
+
+#include "backends/vulkan/bandwidth.h"
+#include "backends/vulkan/lowering.h"
+#include "backends/vulkan/packing.h"
+#include "backends/vulkan/stage.h"
+#include "base/error.h"
+#include "base/units.h"
+
+namespace candor::vulkan {
+namespace {
+
+// Some drivers treat offsets into a buffer as signed 32-bit numbers.
+constexpr std::uint64_t max_buffer_bytes = 2 * GiB - MiB;
+// For the driver's own needs: shaders, commands, descriptors and rounding. An allowance, not a measurement.
+constexpr std::uint64_t reserve_bytes = 192 * MiB;
+
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  if (type == VK_PHYSICAL_DEVICE_TYPE_CPU) return DeviceKind::software_gpu;
+  return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? DeviceKind::discrete_gpu : DeviceKind::integrated_gpu;
+}
+
+class VulkanDevice final : public Device {
+ public:
+  VulkanDevice(Gpu gpu, std::string id) : gpu_(std::move(gpu)) {
+    const VkPhysicalDeviceLimits& limits = gpu_.properties.limits;
+    info_ = {.id = std::move(id),
+             .kind = kind_of(gpu_.properties.deviceType),
+             .name = gpu_.properties.deviceName,
+             .detail = gpu_.driver,
+             .free_bytes = gpu_.free_bytes,
+             .reserve_bytes = reserve_bytes,
+             .max_arena_bytes = std::min(gpu_.max_allocation_bytes, max_buffer_bytes),
+             .max_region_bytes = std::min<std::uint64_t>(limits.maxStorageBufferRange, max_buffer_bytes),
+             .region_alignment = std::max<std::uint64_t>(limits.minStorageBufferOffsetAlignment, 256)};
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  Packing packing(const Weight& weight) const override {
+    if (weight.use == WeightUse::vector) return {.group_bytes = weight.tensor.row_bytes()};
+    return {.group_rows = panel_rows, .group_bytes = panel_bytes(weight.tensor)};
+  }
+
+  std::uint64_t page_bytes(const KvCache& cache) const override { return cache_page_bytes(cache); }
+
+  std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
+    const auto* attention = std::get_if<op::Attention>(&op);
+    return attention != nullptr ? attention_scratch_bytes(plan, *attention, capacity) : 0;
+  }
+
+  std::vector<Variant> variants() const override {
+    std::vector<Variant> all;
+    for (const Shader* shader : runnable_shaders(gpu_.shaders.subgroup_size.has_value())) {
+      if (shader->kernel != Kernel::read) all.push_back(shader->variant);
+    }
+    return all;
+  }
+
+  std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout, std::span<const Variant> excluded) override {
+    open();
+    return make_stage(*context_, *pipelines_, plan, layout, excluded);
+  }
+
+  double measure_read_bytes_per_second() override {
+    open();
+    return time_reading(*context_, *pipelines_);
+  }
+
+ private:
+  void open() {
+    if (!context_) context_.emplace(gpu_);
+    if (!pipelines_) pipelines_.emplace(*context_, pipeline_cache_file(gpu_));
+  }
+
+  Gpu gpu_;
+  DeviceInfo info_;
+  std::optional<Context> context_;
+  std::optional<Pipelines> pipelines_;
+};
+
+}  // namespace
+
+std::shared_ptr<Device> make_device(Gpu gpu, std::string id) {
+  return std::make_shared<VulkanDevice>(std::move(gpu), std::move(id));
+}
+
+Discovery discover() {
+  Discovery found;
+  try {
+    for (Gpu& gpu : find_gpus(found.problems))
+      found.devices.push_back(make_device(std::move(gpu), fmt::format("vulkan{}", found.devices.size())));
+  } catch (const Error& error) {
+    found.problems.emplace_back(error.what());
+  }
+  return found;
+}
+
+}  // namespace candor::vulkan

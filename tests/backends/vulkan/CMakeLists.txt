@@ -1,0 +1,1 @@
+candor_test(vulkan candor_conformance candor_vulkan)
