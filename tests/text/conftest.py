@@ -1,0 +1,26 @@
+import contextlib
+
+import pytest
+from text_probe import Probe
+
+
+@pytest.fixture(scope="session")
+def probe():
+    """Renders templates and splits words."""
+    with Probe() as running:
+        yield running
+
+
+@pytest.fixture
+def load():
+    """Starts a probe with the tokenizer of a GGUF file."""
+    with contextlib.ExitStack() as stack:
+        yield lambda path: stack.enter_context(Probe(path))
+
+
+@pytest.fixture(scope="session")
+def templates(public_data):
+    """The public chat templates, by name."""
+    found = {path.stem: path.read_text(encoding="utf-8") for path in sorted(public_data.glob("templates/*.jinja"))}
+    assert found
+    return found

@@ -1,0 +1,74 @@
+"""What a file's vocabulary may lack, and what it may not."""
+
+import json
+
+import pytest
+import vocabularies
+
+BYTE_PAIR = {
+    "model": "gpt2",
+    "pre": "gpt-2",
+    "tokens": ["a", "b", "ab", "<s>"],
+    "token_type": [1, 1, 1, 3],
+    "merges": ["a b"],
+    "bos_token_id": 3,
+}
+SENTENCE_PIECE = {"model": "llama", "tokens": ["<unk>", "<s>", "</s>", "▁", "a", "b", "ab"], "scores": [0.0] * 7}
+
+
+@pytest.fixture
+def arguments(tmp_path):
+    return lambda keys, text="ab": ("tokenize", vocabularies.write(tmp_path / "v.gguf", **keys), "--ids", text)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (BYTE_PAIR | {"model": None}, "tokenizer.ggml.model"),
+        (BYTE_PAIR | {"model": "bert"}, 'unknown tokenizer model "bert"'),
+        (BYTE_PAIR | {"pre": "new\x1b"}, r'unknown pre-tokenizer "new\x1b"'),
+        (BYTE_PAIR | {"tokens": None}, "tokenizer.ggml.tokens"),
+        (BYTE_PAIR | {"tokens": [1, 2, 3, 4]}, "tokenizer.ggml.tokens"),
+        (BYTE_PAIR | {"tokens": ["a", "b", "a", "<s>"]}, 'token 2, "a", is there twice'),
+        (BYTE_PAIR | {"tokens": ["a", "b", "a" * 4097, "<s>"]}, "token 2 has 4097 bytes; the limit is 4096"),
+        (BYTE_PAIR | {"token_type": [1, 1]}, "token_type has 2 entries for 4 tokens"),
+        (BYTE_PAIR | {"token_type": [1, 1, 7, 3]}, "token 2 has the unknown type 7"),
+        (BYTE_PAIR | {"token_type": [1, -1, 1, 3]}, "token 1 has the unknown type -1"),
+        (BYTE_PAIR | {"merges": None}, "tokenizer.ggml.merges"),
+        (BYTE_PAIR | {"merges": ["ab"]}, 'merge 0, "ab", is not two tokens and a space'),
+        (BYTE_PAIR | {"eos_token_id": 4}, "eos_token_id is 4, but there are 4 tokens"),
+        (BYTE_PAIR | {"bos_token_id": "3"}, "tokenizer.ggml.bos_token_id"),
+        (BYTE_PAIR | {"add_eos_token": True}, "add_eos_token is true, but there is no such token"),
+        (SENTENCE_PIECE | {"scores": [0.0]}, "scores has 1 entries for 7 tokens"),
+        (SENTENCE_PIECE | {"scores": [0.0] * 6 + [float("nan")]}, "the score of token 6 is not a number"),
+    ],
+)
+def test_damage_is_named(candor, arguments, keys, message):
+    assert message in candor.error(*arguments(keys))
+
+
+@pytest.mark.parametrize("keys", [BYTE_PAIR, SENTENCE_PIECE])
+def test_a_byte_without_a_token_is_not_dropped(candor, arguments, keys):
+    assert "the byte 0x63, for which this model has no token" in candor.error(*arguments(keys, "abc"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        (BYTE_PAIR, [2]),
+        (BYTE_PAIR | {"token_type": None}, [2]),
+        (BYTE_PAIR | {"pre": "llama-bpe"}, [3, 2]),
+        (BYTE_PAIR | {"pre": "llama-bpe", "add_bos_token": False}, [2]),
+        (BYTE_PAIR | {"add_eos_token": True, "eos_token_id": 3}, [2, 3]),
+        (SENTENCE_PIECE, [1, 3, 6]),
+        (SENTENCE_PIECE | {"scores": None}, [1, 3, 6]),
+    ],
+)
+def test_an_absent_key_takes_its_default(candor, arguments, keys, ids):
+    assert json.loads(candor(*arguments(keys)).stdout) == ids
+
+
+def test_an_absent_pre_tokenizer_is_announced(candor, arguments):
+    result = candor(*arguments(BYTE_PAIR | {"pre": None}))
+    assert json.loads(result.stdout) == [2]
+    assert "names no pre-tokenizer" in result.stderr
