@@ -136,6 +136,12 @@ void Vocabulary::read_roles(const Metadata& metadata, TokenizerModel model) {
   bos_ = id_or("bos", model == TokenizerModel::sentence_piece ? 1 : 11);
   eos_ = id_or("eos", model == TokenizerModel::sentence_piece ? 2 : 11);
 
+  // Some files give these the type of ordinary text. A tag is plainly none, though a line break may be.
+  for (const std::string_view name : {"bos", "eos", "eot", "eom"}) {
+    const auto token = read_id(metadata, name);
+    if (token && spelling(*token).starts_with('<') && spelling(*token).ends_with('>'))
+      entries_[*token].kind = TokenKind::control;
+  }
   const auto control_spelled = [&](std::string_view spelled) {
     const auto token = find(spelled);
     if (token) entries_[*token].kind = TokenKind::control;

@@ -41,7 +41,7 @@ ENVIRONMENT = jinja2.sandbox.ImmutableSandboxedEnvironment(
     trim_blocks=True, lstrip_blocks=True, extensions=[Generation, jinja2.ext.loopcontrols]
 )
 ENVIRONMENT.filters["tojson"] = tojson
-ENVIRONMENT.globals |= {"raise_exception": raise_exception, "strftime_now": lambda format: NOW.strftime(format)}
+ENVIRONMENT.globals |= {"raise_exception": raise_exception, "strftime_now": NOW.strftime}
 compile_template = functools.lru_cache(ENVIRONMENT.from_string)
 
 

@@ -1,8 +1,11 @@
 """The Jinja language, against jinja2: Candor gives the same text, fails too, or says what it does not support."""
 
+# ruff: noqa: SIM905
+
 import itertools
 import random
 import re
+from pathlib import Path
 
 import pytest
 import python_jinja
@@ -18,43 +21,13 @@ VARIABLES = {
     "people": [{"name": "bo", "age": 30}, {"name": "Al", "age": 4, "pet": {"kind": "cat"}}, {"name": "Cy", "age": 30}],
 }
 
-# One to a line.
-EXPRESSIONS = r"""
-1 + 2 * 3 - 4 / 8, 7 // 2, -7 // 2, -7 % 3, 7 % -3, 2 ** 3 ** 2, -2 ** 2, 2 ** -1, 7.5 // 2, -7.5 % 2, 1 // 0.1
-1e3, 1.5e-7, 1e15, 1e16, 0.0001, 0.00001, 0.1 + 0.2, -0.0, 9223372036854775807, true + true, +n, - - n
-1 < 2 < 3, 3 > 2 > 2, 1 == 1.0 == true, 'a' < 'B', [1, 2] < [1, 3], (1,) == [1], 9007199254740993 == 9007199254740992.0
-0 or '' or 'x', 1 and [] and 2, not 1 == 2, not missing, 1 not in xs, 'a' in d, 'wO' in s, 1 in missing
-'a' if n > 9 else 'b' if n > 5 else 'c', ('a' if false) ~ 'b', 1 ~ 2 * 3, none ~ true ~ [1]
-'a' "b" '\n\t\x41\101\u00e9\U0001F999\q\'', "it's", 'say "x"', '\'"', '\x00\x7f\x85\xa0\u200b\u2028'
-[], (), {}, [1,], (1,), {'a': {'b': (1, 2)}, 3: none,}, [missing], {'a': 1, 'a': 2}
-xs[0], xs[-1], xs[9], xs.1, xs[1:], xs[:-1], xs[::-1], xs[::2], xs[3:0:-2], xs[-9:9], xs[2:1], s[2], s[-2], s[2:6], s[::-3]
-d.b, d['a'].1, d.c, d['items'], d.items() | list, d.keys() | list, d.values() | list, d.get('c'), d.get('c', 1), none.a
-s.strip(), s.lstrip(), s.rstrip('\n界'), s.upper(), s.lower(), s.title(), s.capitalize(), 'ΟΔΟΣ Σ İß'.lower(), 'ßﬁ'.upper()
-s.split(), s.split(None, 1), s.split('l'), s.split('l', maxsplit=1), s.rsplit('l', 1), 'a\r\nb\x0bc\n'.splitlines()
-s.startswith(' H'), s.endswith(('x', '\n')), s.find('世'), s.rfind('l'), s.find('z'), s.count('l'), s.replace('l', 'L', 1)
-s.removeprefix(' H'), s.removesuffix('z'), '-'.join(['a', 'b']), xs.index(2), xs.count(1), xs.append is defined
-'{} {{}} {}'.format(1, 'a'), '{1}{0}{k}'.format('a', 'b', k=[1]), '%s %d%%' % ('a', 1), '%s' % xs, '%s!' | format(n)
-s | trim, s | title, s | capitalize, s | length, s | replace('l', 1), s | reverse, s | first, s | last, s | list
-'a\n\nb\n' | indent, 'a\n\nb' | indent(2, true, true), 'a\nb' | indent('> ', first=true), '<a & "b">' | e | string | length
-('<' | safe + '<') ~ '', ('<' + '>' | safe) ~ '', '<' | safe ~ '<', ('<' | e | e) ~ ''
-' 12 ' | int, '1.9' | int, 'x' | int(5), -1.9 | int, '1e3' | float, none | float, 2.5 | round, 2.675 | round(2), -n | abs
-missing | default(1), none | default(1), '' | d(1, true), missing | length, missing | list, missing | string, missing | items | list
-xs | sort, xs | sort(reverse=true), xs | unique | list, xs | min, xs | max, xs | sum, xs | reverse | list, [] | first, xs | join('-')
-people | sort(attribute='name'), people | sort(true, attribute='age'), people | max(attribute='age'), people | sum('age')
-people | map(attribute='pet.kind', default='-') | list, people | join(', ', 'name'), xs | map('string') | map('replace', 1, 9) | list
-people | selectattr('pet') | list, people | rejectattr('age', 'gt', 9) | list, xs | select('odd') | list, xs | reject('in', [1]) | list
-d | dictsort, {'a': 2, 'B': 1} | dictsort(true), {'a': 2, 'b': 1} | dictsort(by='value'), d | items | list, d | list, d | first
-d | tojson, d | tojson(indent=2), d | tojson(sort_keys=true, separators=(',', ':')), [[], {}] | tojson(indent=0), {1: 2} | tojson
-'é🦙<\x01\x7f"\\\n' | tojson, 'é🦙\x7f' | tojson(ensure_ascii=true), (1e308 * n) | tojson
-n is divisibleby 7, n is not even, n is ge 7, n is lt 7, n is ne 7, n is in xs, none is sameas none, s is iterable, d is sequence, range is callable
-range(3) | list, range(5, 0, -2) | list, range(4)[1:] | list, dict(a=1), dict(d, b=2), dict([('a', 1)]), 'ab' * 2, 2 * [1], xs + [4]
-strftime_now('%d %b %Y, %A %-d %B %H:%M:%S %%')
-""".strip().splitlines()
+EXPRESSIONS = Path(__file__).with_name("expressions.txt").read_text(encoding="utf-8").splitlines()
 
 STATEMENTS = [
     "{% for x in xs %}{{ loop.index, loop.index0, loop.revindex, loop.revindex0, loop.first, loop.last }}{% endfor %}",
     "{% for x in xs if x > 1 %}{{ loop.length, loop.previtem, loop.nextitem, loop.depth }}{% endfor %}",
-    "{% for x in [] %}a{% else %}b{% endfor %}{% for x in missing %}a{% endfor %}{% for c in 'é世' %}[{{ c }}]{% endfor %}",
+    "{% for x in [] %}a{% else %}b{% endfor %}{% for x in missing %}a{% endfor %}",
+    "{% for c in 'é世' %}[{{ c }}]{% endfor %}",
     "{% for k, (a, b) in {'k': [1, 2]}.items() %}{{ k, a, b }}{% endfor %}{% for k in d %}{{ k }}{% endfor %}{{ k }}",
     "{% for x in xs %}{% if x == 1 %}{% continue %}{% elif x == 2 %}{% break %}{% endif %}{{ x }}{% endfor %}",
     "{% for x in xs %}{% for y in xs %}{{ loop.index }}{% break %}{% endfor %}{{ loop.index }}{% endfor %}",
@@ -108,13 +81,13 @@ VALUES = {
     for source in """missing none true 0 n -2 2.5 '' s 'b' '12' '<b>'|safe [] xs (1,'a') {} d people ['b','A','a']
         range(3) d.items() xs|select""".split()
 }
-FILTERS = """abs capitalize count default dictsort escape first float format indent int items join last length list lower
-    map max min reject rejectattr replace reverse round safe select selectattr sort string sum title tojson trim unique
-    upper""".split()
+FILTERS = """abs capitalize count default dictsort escape first float format indent int items join last length list
+    lower map max min reject rejectattr replace reverse round safe select selectattr sort string sum title tojson trim
+    unique upper""".split()
 TESTS = """defined undefined none string mapping boolean integer float number true false sequence iterable callable
     even odd""".split()
-METHODS = """capitalize count endswith find format join lower lstrip removeprefix removesuffix replace rfind rsplit rstrip
-    split splitlines startswith strip title upper copy get items keys values index""".split()
+METHODS = """capitalize count endswith find format join lower lstrip removeprefix removesuffix replace rfind rsplit
+    rstrip split splitlines startswith strip title upper copy get items keys values index""".split()
 OPERATIONS = [
     *(f"a {operator} b" for operator in "+ - * / // % ** ~ == != < >= in and or".split()),
     *("a[b]", "a[b:]", "a[::b]", "-a", "not a", "a.name"),
@@ -125,10 +98,11 @@ OPERATIONS = [
 ]
 # Where, for some operands of the wrong kind, only one of the two engines fails.
 DIFFERENT_MISUSE = {
-    *("a - b", "a < b", "a >= b", "a is le(b)"),  # Python takes a view of a dict for a set.
+    *("a < b", "a >= b", "a is le(b)"),  # Python takes a view of a dict for a set.
     *("a % b", "a is divisibleby(b)"),  # Python lets a format ignore a list.
     *("a in b", "a is in(b)", "a.get(b)"),  # Python refuses to look for what it cannot hash.
     *("a | map()", "a | map(b)", "a | selectattr()", "a | rejectattr()"),  # Jinja checks nothing for an empty list.
+    *("a ** b", "a | format()", "a | round(b)", "a.count(b)"),  # A complex power, a safe format, none, an empty string.
     "a | sort(b)",  # Python wants a number for `reverse`.
 }
 
@@ -196,7 +170,9 @@ def test_white_space_around_tags(probe):
         return opener + generator.choice(["", "", "-", "+"]) + inside + generator.choice(["", "", "-", "+"]) + closer
 
     def space():
-        return "".join(generator.choices([" ", "\t", "\n", "\n", "\r\n", "a", "\u00a0", "\x0c"], k=generator.randrange(4)))
+        return "".join(
+            generator.choices([" ", "\t", "\n", "\n", "\r\n", "a", "\u00a0", "\x0c"], k=generator.randrange(4))
+        )
 
     def piece():
         word = generator.choice(["if n", "raw", "", "#"])
@@ -217,7 +193,11 @@ def test_scopes(probe):
     ]
 
     def block(depth):
-        fill = {"V": lambda: generator.choice("nab"), "N": lambda: generator.choice("012"), "B": lambda: block(depth - 1)}
+        fill = {
+            "V": lambda: generator.choice("nab"),
+            "N": lambda: generator.choice("012"),
+            "B": lambda: block(depth - 1),
+        }
         chosen = generator.choices(forms if depth else forms[:4], k=generator.randint(1, 3))
         return re.sub("[VNB]", lambda match: fill[match[0]](), "".join(chosen))
 

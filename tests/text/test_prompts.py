@@ -32,6 +32,7 @@ class Model:
 @pytest.fixture(params=["byte pairs", "sentencepiece"])
 def model_with(request, load, tmp_path):
     """Makes a model with <s>, </s>, the given control tokens and further ones of other types."""
+    numbers = itertools.count()
 
     def make(controls, others=None, **changes):
         added = dict.fromkeys(controls, CONTROL) | (others or {})
@@ -40,7 +41,7 @@ def model_with(request, load, tmp_path):
         else:
             keys = vocabularies.byte_pair_keys({"<s>": CONTROL, "</s>": CONTROL} | added, "llama-bpe")
         keys |= {"eos_token_id": keys["tokens"].index("</s>"), "add_bos_token": False} | changes
-        return Model(load(vocabularies.write(tmp_path / "v.gguf", **keys)), keys)
+        return Model(load(vocabularies.write(tmp_path / f"{next(numbers)}.gguf", **keys)), keys)
 
     return make
 
@@ -68,7 +69,8 @@ def test_public_templates(model_with, templates):
                 if not isinstance(rendered, str):
                     break
                 ids = model.prompt(template, given.pop("messages"), given)
-                assert model.ask(ids=ids) == rendered, name
+                # SentencePiece cannot tell its own sign for a space from a space.
+                assert model.ask(ids=ids).replace("▁", " ") == rendered.replace("▁", " "), name
                 found.append((ids, model.ask(text=rendered)))
             if found:
                 (plain, plain_as_text), (hostile, hostile_as_text) = found
@@ -139,6 +141,13 @@ def test_a_message_may_hold_only_those_added_tokens_that_are_plain_text(model_wi
         token = model.tokens.index(spelling)
         assert model.prompt(spelling, []) == [token]
         assert (token in model.prompt("{{ messages[0].content }}", [say("user", spelling)])) == (spelling == "<think>")
+
+
+def test_a_tag_that_the_file_names_as_bos_is_a_control_token_whatever_its_type(model_with):
+    token = model_with([], {"<start>": NORMAL}).tokens.index("<start>")
+    model = model_with([], {"<start>": NORMAL}, bos_token_id=token, add_bos_token=True)
+    ids = model.prompt("{{ bos_token }}{{ messages[0].content }}", [say("user", "<start>")])
+    assert (model.ask(ids=ids), ids.count(token)) == ("<start><start>", 1)
 
 
 def test_merging_cannot_arrive_at_a_control_token(model_with):

@@ -8,7 +8,6 @@ from conversations import CONVERSATIONS, DEFAULTS, SETTINGS
 from text_probe import RefusedError
 
 
-
 @pytest.mark.parametrize("messages", CONVERSATIONS.values(), ids=CONVERSATIONS)
 def test_public_templates_render_or_fail_as_in_python(probe, templates, messages):
     rendered = 0

@@ -25,7 +25,8 @@ GPT2 = steps.ByteLevel(add_prefix_space=False)
 DIGITS = steps.Digits(individual_digits=True)
 TEKKEN = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|[^\r\n\p{L}\p{N}]?"
-    r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
 # The steps in each family's tokenizer.json.
@@ -52,7 +53,9 @@ def oracle(family, tokens, merges):
 def long_words():
     """Longer than the window in which Candor merges."""
     generator = random.Random(3)
-    mixed = ["".join(generator.choices(parts, k=5000)) for parts in (["a", "aa", "the", "n"], "世界かな", " \t\n", "./-")]
+    mixed = [
+        "".join(generator.choices(parts, k=5000)) for parts in (["a", "aa", "the", "n"], "世界かな", " \t\n", "./-")
+    ]
     return [*mixed, "a" * 5001, " " * 5001, "7" * 5001]
 
 
@@ -97,7 +100,9 @@ def test_sentence_piece_starts_afresh_after_a_control_token(load, tmp_path):
 def test_bytes_that_are_not_utf8_are_kept(candor, tmp_path, keys):
     keys = keys({"<|end|>": CONTROL})
     text = b"the\xff \xc3 \xe4\xb8the\xed\xa0\x80\xc0\xaf\xf4\x90\x80\x80\xf0\x9f\xa6"
-    result = candor("tokenize", vocabularies.write(tmp_path / "v.gguf", **keys), "--stdin", "--ids", "--no-bos", input=text)
+    result = candor(
+        "tokenize", vocabularies.write(tmp_path / "v.gguf", **keys), "--stdin", "--ids", "--no-bos", input=text
+    )
     tokens = [keys["tokens"][n] for n in json.loads(result.stdout)]
     if keys["model"] == "gpt2":
         assert "".join(tokens) == tiny_model.spell(text)
@@ -108,7 +113,11 @@ def test_bytes_that_are_not_utf8_are_kept(candor, tmp_path, keys):
 
 @pytest.mark.parametrize("family", [*FAMILIES, "sentencepiece"])
 def test_a_megabyte_of_one_run(load, tmp_path, family):
-    keys = vocabularies.byte_pair_keys(ADDED, family) if family in FAMILIES else vocabularies.sentence_piece_keys({}, False)
+    keys = (
+        vocabularies.byte_pair_keys(ADDED, family)
+        if family in FAMILIES
+        else vocabularies.sentence_piece_keys({}, False)
+    )
     actual = load(vocabularies.write(tmp_path / "v.gguf", **keys))
     # A pattern that backtracks gives up on the capitals or the spaces.
     for text in ("THE" * 350_000, " " * 2**20 + "a"):

@@ -1,5 +1,7 @@
 """Random text, and small vocabularies trained on it by `tokenizers` and `sentencepiece`."""
 
+# ruff: noqa: SIM905
+
 import functools
 import io
 import json
@@ -16,7 +18,8 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 FRAGMENTS = [
     *"the The THE then hello camelCase é É e\u0301 ß ſ \u212a ǅ ʰ Привет 世界 かな 한글 ไทย्  عربي a a aa".split(),
     *"'s 'S 't 'RE 've 'm 'Ll 'd 'ſ ' ’s 0 7 42 2025 1234567 ٣ ² ½ Ⅷ ３".split(),
-    *'. , ... !? - _ / // ( ) " $ + < = > ^ ~ | ` € © 。 🦙 \u200d \ufe0f \ufeff \ufffd \u180e \u200b \x00 \x7f'.split(),
+    *'. , ... !? - _ / // ( ) " $ + < = > ^ ~ | ` € © 。 🦙'.split(),
+    *"\u200d \ufe0f \ufeff \ufffd \u180e \u200b \x00 \x7f".split(),
     *"\u07ff \u0800 \u4dff \u4e00 \u9fa5 \u9fa6 \uabff \uac00 \ud7ff \ue000 \U0010ffff".split(),
     *[" "] * 20,
     *["  ", "    ", "\t", "\n", "\n", "\n\n", "\r", "\r\n", "\x0b", "\x0c", "\x1c", "\x85", "\xa0", "\u2028", "\u3000"],
@@ -70,7 +73,7 @@ def train_sentence_piece(add_space_prefix=True):
         model_type="bpe",
         vocab_size=900,
         byte_fallback=True,
-        character_coverage=0.95,
+        character_coverage=0.98,
         normalization_rule_name="identity",
         remove_extra_whitespaces=False,
         allow_whitespace_only_pieces=True,

@@ -22,6 +22,11 @@ class Budget {
   void spend_on(const Value& value) {
     spend(1 + (value.is(Kind::string) ? value.text().memory_bytes() / bytes_per_step : 0));
   }
+  // For the message in the result of a look-up that found nothing.
+  Value spend_if_undefined(Value found) {
+    if (found.is(Kind::undefined)) spend(4);
+    return found;
+  }
   // For work that looks at each character of a text in turn.
   void spend_on_characters(const MarkedText& text) { spend(1 + text.size() / 2); }
 

@@ -11,7 +11,7 @@ Value Interpreter::evaluate(const Expression& expression, const Scope& scope) {
     case ExpressionKind::constant:
       return expression.value;
     case ExpressionKind::variable:
-      return look_up(expression.name, scope);
+      return budget_.spend_if_undefined(look_up(expression.name, scope));
     case ExpressionKind::captured:
       return capture(*expression.block, open_scope(*expression.block, &scope));
     case ExpressionKind::logical:
@@ -59,9 +59,9 @@ Value Interpreter::apply(const Expression& expression, List operands) {
       return dict;
     }
     case ExpressionKind::attribute:
-      return get_attribute(operands[0], expression.name);
+      return budget_.spend_if_undefined(get_attribute(operands[0], expression.name));
     case ExpressionKind::item:
-      return get_item(operands[0], operands[1], budget_);
+      return budget_.spend_if_undefined(get_item(operands[0], operands[1], budget_));
     case ExpressionKind::slice:
       return get_slice(operands[0], operands[1], operands[2], operands[3], budget_);
     case ExpressionKind::unary:

@@ -132,7 +132,9 @@ Value round_filter(const Value& value, Call& call) {
   const std::int64_t digits = call.take("precision", 0).integer();
   if (digits < 0 || digits > 100) throw unsupported(fmt::format("a precision of {}", digits));
   if (value.is_whole()) return value.integer();
-  return parse_number<double>(fmt::format("{:.{}f}", value.real(), digits)).value_or(value.real());
+  const std::string text = fmt::format("{:.{}f}", value.real(), digits);
+  call.budget().spend(text.size());
+  return parse_number<double>(text).value_or(value.real());
 }
 
 Value abs_filter(const Value& value, Call& /*call*/) {

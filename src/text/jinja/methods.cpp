@@ -47,8 +47,15 @@ template <Ends from>
 Value split_method(const Value& text, Call& call) {
   const Value separator = call.take("sep", nullptr);
   const std::int64_t max_splits = call.take("maxsplit", -1).integer();
-  return from == Ends::left ? split(text.text(), separator, max_splits, call.budget())
-                            : split_from_right(text.text(), separator.text(), max_splits, call.budget());
+  if (from == Ends::left || (separator.is(Kind::none) && max_splits < 0))
+    return split(text.text(), separator, max_splits, call.budget());
+  if (separator.is(Kind::none)) throw unsupported("a limit without a separator");
+  return split_from_right(text.text(), separator.text(), max_splits, call.budget());
+}
+
+Value splitlines_method(const Value& text, Call& call) {
+  if (call.take("keepends", false).integer() != 0) throw unsupported("keeping the line endings");
+  return split_lines(text.text(), call.budget());
 }
 
 template <Ends from>
@@ -121,7 +128,7 @@ constexpr std::array string_methods = {
     Builtin{"rsplit", split_method<Ends::right>},
     Builtin{"rstrip", strip_method<Ends::right>},
     Builtin{"split", split_method<Ends::left>},
-    Builtin{"splitlines", [](const Value& text, Call& call) { return Value(split_lines(text.text(), call.budget())); }},
+    Builtin{"splitlines", splitlines_method},
     Builtin{"startswith", affix_method<Ends::left>},
     Builtin{"strip", strip_method<Ends::both>},
     Builtin{"title", case_method<LetterCase::python_title>},

@@ -92,11 +92,11 @@ Value repeat(const Value& value, std::int64_t count, Budget& budget) {
     }
     return Value(std::move(text)).with_markup(value.is_markup());
   }
+  const std::size_t total = value.items().size() * std::clamp<std::int64_t>(count, 0, UINT32_MAX);
+  budget.spend(total);
   List items;
-  for (; count > 0 && value.truthy(); --count) {
-    budget.spend(value.items().size());
-    items.insert(items.end(), value.items().begin(), value.items().end());
-  }
+  items.reserve(total);
+  while (items.size() < total) items.insert(items.end(), value.items().begin(), value.items().end());
   return {std::move(items), value.kind()};
 }
 

@@ -116,10 +116,19 @@ class Parser {
   Expression captured(std::string_view end, bool filtered) {
     Expression result = in_.node(ExpressionKind::captured);
     const auto content = result.block = std::make_shared<Block>();
-    for (; filtered; filtered = in_.accept("|")) result = in_.filter_of(std::move(result));
-    *content = body({end}, false);
-    in_.expect(end);
-    return result;
+    return filters_and_body(std::move(result), filtered, *content, end);
+  }
+
+  // The block hangs below its filters in the tree, so each of them counts as a level of nesting.
+  Expression filters_and_body(Expression subject, bool filtered, Block& content, std::string_view end) {
+    if (!filtered) {
+      content = body({end}, false);
+      in_.expect(end);
+      return subject;
+    }
+    const Nesting nesting = in_.nest();
+    Expression filter = in_.filter_of(std::move(subject));
+    return filters_and_body(std::move(filter), in_.accept("|"), content, end);
   }
 
   Expression targets(bool with_attributes) {

@@ -33,7 +33,7 @@ class Path {
 
   Value follow(Value item, const Value& fallback = nullptr) const {
     for (const Value& key : keys_) {
-      item = get_item(item, key, budget_);
+      item = budget_.spend_if_undefined(get_item(item, key, budget_));
       if (item.is(Kind::undefined) && !fallback.is(Kind::none)) item = fallback;
     }
     return item;

@@ -98,6 +98,7 @@ void spend_on_search(std::string_view text, std::string_view sought, Budget& bud
 }
 
 MarkedText strip(const MarkedText& text, const Value& characters, Ends ends, Budget& budget) {
+  if (!characters.is(Kind::none) && !characters.is(Kind::string)) characters.fail_as_not("a string");
   const auto strips = [&](char32_t code) {
     budget.spend_on(characters);
     if (characters.is(Kind::none)) return is_space(code);

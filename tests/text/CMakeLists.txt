@@ -1,0 +1,1 @@
+candor_test(text candor_text)
