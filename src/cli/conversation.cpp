@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/strings.h"
+#include "base/units.h"
 #include "cli/engine_flags.h"
 #include "cli/progress.h"
 #include "models/model.h"
@@ -15,6 +16,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
+
+constexpr std::size_t max_counted_bytes = 1 * MiB;
+
+std::size_t longest_token_bytes(const Tokenizer& tokenizer) {
+  std::size_t longest = 1;
+  for (Token token = 0; token < static_cast<Token>(tokenizer.size()); ++token) {
+    longest = std::max(longest, tokenizer.bytes(token).size());
+  }
+  return longest;
+}
 
 SamplingSettings sampling_for(const RunOptions& options, const Metadata& metadata, const Tokenizer& tokenizer) {
   SamplingSettings settings = recommended_sampling(metadata);
@@ -92,13 +103,17 @@ std::string Conversation::ways_to_more_context() const {
 }
 
 std::vector<Token> Conversation::prompt_for(const std::string& text) const {
+  const auto check_length = [&](std::size_t tokens, std::string_view bound) {
+    if (tokens <= context()) return;
+    throw Error(fmt::format("the prompt is too long: {}{} tokens, and the context holds {}", bound, tokens, context()),
+                "send less text\n" + ways_to_more_context());
+  };
+  // Megabytes that cannot fit are refused without the time and memory that their tokens would take.
+  if (text.size() > max_counted_bytes) check_length(trim(text).size() / longest_token_bytes(tokenizer_), "at least ");
   std::vector<Message> messages = messages_;
   messages.push_back({"user", text});
   std::vector<Token> prompt = chat_ ? chat_->encode(messages, options_.chat) : tokenizer_.encode(text);
-  if (prompt.size() > context()) {
-    throw Error(fmt::format("the prompt is too long: {} tokens, and the context holds {}", prompt.size(), context()),
-                "send less text\n" + ways_to_more_context());
-  }
+  check_length(prompt.size(), "");
   return prompt;
 }
 

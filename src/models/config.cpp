@@ -46,6 +46,9 @@ Config::Config(const Metadata& file_metadata, std::span<const Tensor> tensors)
   head_width = size("attention.key_length", width / heads);
   norm_epsilon = metadata.number(key("attention.layer_norm_rms_epsilon"));
 
+  if (layers > tensors.size()) {
+    throw inconsistent(fmt::format("{} is {}, but there are {} tensors", key("block_count"), layers, tensors.size()));
+  }
   if (heads % kv_heads != 0) {
     throw inconsistent(fmt::format("{} attention heads cannot share {} KV heads evenly", heads, kv_heads));
   }
