@@ -27,7 +27,7 @@ void rm(Flags& flags) {
       const store::Removal removal = store::remove(entry, observer);
       console::print(fmt::format("removed {}, which freed {}\n", entry.full_name(), format_bytes(removal.freed_bytes)));
       if (removal.kept_bytes == 0) continue;
-      log::info(fmt::format("{} stay in the Hugging Face cache, for another model or the program that fetched them",
+      log::info(fmt::format("kept {} in the Hugging Face cache, which another model needs or another program fetched",
                             format_bytes(removal.kept_bytes)));
     }
   });

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/strings.h"
 #include "convert/convert.h"
+#include "formats/identify.h"
 #include "formats/json.h"
 #include "store/digest.h"
 #include "store/hub_cache.h"
@@ -110,15 +111,16 @@ fs::path repository_shelf(const std::string& repository) {
 }
 
 fs::path folder_shelf(const fs::path& folder) {
-  const fs::path real = fs::weakly_canonical(fs::absolute(folder) / "x").parent_path();  // Without a final slash.
+  std::error_code unresolved;  // Then the path is empty, and the shelf one that holds nothing.
+  const fs::path real = fs::weakly_canonical(fs::absolute(folder) / "x", unresolved).parent_path();  // No final slash.
   return models_folder() / folder_shelves /
-         fmt::format("{}--{}", file_key(model_name(real)), short_hash(real.string()));
+         fmt::format("{}--{}", file_key(unresolved ? "" : model_name(real)), short_hash(real.string()));
 }
 
 void check_format() {
   if (!fs::exists(format_file())) return;
   const std::string content = read_file(format_file(), KiB);
-  const std::string_view text = trim(content);
+  const std::string_view text = trim(without_byte_order_mark(content));
   unsigned version = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), version);
   if (error != std::errc() || end != text.data() + text.size() || version == 0) {

@@ -70,6 +70,16 @@ std::string_view without_prefix(std::string_view quantization) {
   return quantization.substr(quantization.starts_with(dynamic_prefix) ? dynamic_prefix.size() : 0);
 }
 
+// Whether the main weight type that its name states is one that Candor does not read.
+bool is_unreadable(const GgufModel& model) {
+  if (model.quantization.empty()) return false;
+  const std::vector<std::string_view> words = split(without_prefix(model.quantization), '_');
+  if (words.size() == 1) return !find_weight_type(words[0]);
+  // Only a K type has mixes of the same layout: Q4_0_4_8 and Q4_K_R4 are other layouts.
+  const bool mix = words.size() == 3 && words[1] == "K" && !words[2].starts_with('R');
+  return (words.size() > 2 && !mix) || !find_weight_type(fmt::format("{}_{}", words[0], words[1]));
+}
+
 bool is_companion(std::string_view path) {
   const std::string name = to_lower(file_name(path));
   return has(to_lower(path), "mmproj") || name.starts_with("mtp-") || name.starts_with("eagle3-") ||
@@ -111,15 +121,7 @@ void mention_rivals(std::span<const GgufModel> models, const GgufModel& chosen, 
 
 std::string quantization_in_name(std::string_view path) {
   const std::string label = find_label(file_name(path));
-  return label.empty() ? find_label(path) : label;
-}
-
-bool is_readable(std::string_view quantization) {
-  const std::vector<std::string_view> words = split(without_prefix(quantization), '_');
-  if (words.size() == 1) return find_weight_type(words[0]).has_value();
-  // Only a K type has mixes of the same layout: Q4_0_4_8 and Q4_K_R4 are other layouts.
-  const bool mix = words.size() == 3 && words[1] == "K" && !words[2].starts_with('R');
-  return (words.size() == 2 || mix) && find_weight_type(fmt::format("{}_{}", words[0], words[1])).has_value();
+  return label.empty() ? find_label(path.substr(0, path.rfind('/'))) : label;
 }
 
 std::size_t preference(std::string_view quantization) {
@@ -149,9 +151,8 @@ std::vector<GgufModel> find_gguf_models(std::span<const std::string> paths) {
     if (seen.size() > max_gguf_files) throw Error(fmt::format("there are more than {} GGUF files", max_gguf_files));
   }
   const auto rank = [](const GgufModel& model) {
-    const bool unreadable = !model.quantization.empty() && !is_readable(model.quantization);
     // Among unreadable types the order hardly matters; among equals, one file beats shards and a plain name a long one.
-    return std::tuple(model.doubtful, unreadable, preference(model.quantization), model.quantization.size(),
+    return std::tuple(model.doubtful, is_unreadable(model), preference(model.quantization), model.quantization.size(),
                       model.shards.size(), model.shards[0].size(), std::string_view(model.shards[0]));
   };
   std::sort(models.begin(), models.end(), [&](const GgufModel& a, const GgufModel& b) { return rank(a) < rank(b); });
@@ -163,6 +164,15 @@ std::vector<GgufModel> find_gguf_models(std::span<const std::string> paths) {
     model.tag = by_quantization ? model.quantization : model.shards[0];
   }
   return models;
+}
+
+void check_readable(std::span<const GgufModel> models, const GgufModel& chosen, std::string_view source) {
+  if (!is_unreadable(chosen)) return;
+  std::vector<GgufModel> others;
+  std::remove_copy_if(models.begin(), models.end(), std::back_inserter(others), is_unreadable);
+  throw Error(fmt::format("Candor cannot run {} weights, as in {}", chosen.quantization, source),
+              others.empty() ? "look for a repository with Q4_K_M, Q5_K_M, Q6_K, Q8_0 or safetensors"
+                             : "after a colon, name one of " + list_tags(others));
 }
 
 const GgufModel& choose_gguf_model(std::span<const GgufModel> models, std::string_view tag, std::string_view source) {

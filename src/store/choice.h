@@ -11,9 +11,6 @@ namespace candor::store {
 // The quantization that a file's name, or else its folder's, states: "Q4_K_M", "UD-Q4_K_XL", "F16". Empty if none.
 std::string quantization_in_name(std::string_view path);
 
-// Whether Candor reads the main weight type of a quantization such as "Q4_K_M".
-bool is_readable(std::string_view quantization);
-
 // Lower is a better default.
 std::size_t preference(std::string_view quantization);
 
@@ -36,5 +33,8 @@ std::vector<GgufModel> find_gguf_models(std::span<const std::string> paths);
 // The model that `tag` names, or the default. A choice that the user might not expect is announced; no match is an
 // error that lists the tags. `source` is the repository or the folder, for messages.
 const GgufModel& choose_gguf_model(std::span<const GgufModel> models, std::string_view tag, std::string_view source);
+
+// Throws if the name of `chosen` states a weight type that Candor does not read, which spares the download.
+void check_readable(std::span<const GgufModel> models, const GgufModel& chosen, std::string_view source);
 
 }  // namespace candor::store

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/disk.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "convert/convert.h"
 #include "formats/json.h"
-#include "store/choice.h"
 #include "store/digest.h"
 #include "store/lookup.h"
 
@@ -52,6 +52,12 @@ bool has_safetensors(std::span<const std::string> paths) {
   return std::any_of(paths.begin(), paths.end(), is_safetensors);
 }
 
+bool needs_conversion(std::span<const GgufModel> models, std::span<const std::string> paths, std::string_view tag) {
+  const auto is_meant = [&](const GgufModel& model) { return tag_is_quantization(tag, model.quantization); };
+  return models.empty() ||
+         (find_quantization(tag) && has_safetensors(paths) && std::none_of(models.begin(), models.end(), is_meant));
+}
+
 std::vector<std::string> conversion_sources(std::string_view name, std::span<const std::string> paths) {
   if (!has_safetensors(paths)) {
     throw Error(fmt::format("{} holds no model: it has neither GGUF nor safetensors weights", name),
@@ -77,8 +83,7 @@ std::optional<Entry> find_current_conversion(const fs::path& shelf, std::string_
   try {
     const ModelFile model(entry->gguf_paths()[0]);
     return entry;
-  } catch (const Error& error) {
-    log::notice(fmt::format("{}; converting it again", error.cause()));
+  } catch (const Error&) {
     return std::nullopt;
   }
 }
@@ -98,6 +103,9 @@ Conversion plan_conversion(std::string_view name, const fs::path& folder, std::s
 }
 
 void convert_entry(const Entry& entry, const fs::path& folder, const Conversion& conversion, const Observer& observer) {
+  if (file_bytes(entry.gguf_paths()[0])) {
+    log::notice(fmt::format("the file of {} is damaged; converting it again", entry.full_name()));
+  }
   const std::string task = fmt::format("converting to {}", conversion.quantization.name);
   convert_model(folder, entry.gguf_paths()[0], conversion.quantization,
                 [&](std::uint64_t done_bytes, std::uint64_t total_bytes) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "convert/quantization.h"
+#include "store/choice.h"
 #include "store/shelf.h"
 
 // The part of storing safetensors that a repository and a folder have in common.
@@ -16,7 +17,10 @@ namespace candor::store {
 
 bool has_safetensors(std::span<const std::string> paths);
 
-// What conversion reads out of the `paths` of a source without GGUF models; config.json comes first.
+// Whether a source's safetensors are meant: it has no GGUF model, or `tag` is a quantization that only they can give.
+bool needs_conversion(std::span<const GgufModel> models, std::span<const std::string> paths, std::string_view tag);
+
+// What conversion reads out of the `paths` of such a source; config.json comes first.
 std::vector<std::string> conversion_sources(std::string_view name, std::span<const std::string> paths);
 
 // Changes when any file's path or hash does. For a user's own files, a stamp stands in for the hash.

@@ -25,6 +25,12 @@ constexpr std::uint64_t max_refusal_bytes = 1 * MiB;
 bool is_success(long status) { return status == 200 || status == 206; }
 bool is_passing(long status) { return status == 408 || status == 429 || (status >= 500 && status != 501); }
 
+std::string take_text(char* from_curl) {
+  const std::unique_ptr<char, void (*)(void*)> owned(from_curl, curl_free);
+  if (!owned) throw std::bad_alloc();
+  return owned.get();
+}
+
 // Without the path, the query or a password, any of which may be secret.
 std::string host_of(std::string_view url) {
   if (const std::size_t scheme = url.find("://"); scheme != std::string_view::npos) url.remove_prefix(scheme + 3);
@@ -65,12 +71,13 @@ void retry(const Observer& observer, FunctionRef<void()> attempt, FunctionRef<st
 std::string encode_url_path(std::string_view path) {
   std::vector<std::string> parts;
   for (const std::string_view part : split(path, '/')) {
-    const std::unique_ptr<char, void (*)(void*)> encoded(curl_easy_escape(nullptr, std::string(part).c_str(), 0),
-                                                         curl_free);
-    if (!encoded) throw std::bad_alloc();
-    parts.emplace_back(encoded.get());
+    parts.push_back(take_text(curl_easy_escape(nullptr, std::string(part).c_str(), 0)));
   }
   return join(parts, "/");
+}
+
+std::string decode_url_path(const std::string& path) {
+  return take_text(curl_easy_unescape(nullptr, path.c_str(), 0, nullptr));
 }
 
 // The state of one get(). Exceptions must not cross libcurl's frames, so its callbacks leave theirs in `failure`.
@@ -206,8 +213,9 @@ void HttpClient::fail(int curl_code, const std::string& url, std::string_view de
     case CURLE_OPERATION_TIMEDOUT:
       // Someone who has no network should hear so at once; a network that was there a moment ago may come back.
       if (has_connected_) throw PassingFault(cause);
-      throw Error(fmt::format("cannot reach {}: {}", host_of(url), printable(detail)),
-                  "check the network, the proxy and HF_ENDPOINT; the models in `candor list` run without a network");
+      throw Unreachable(
+          fmt::format("cannot reach {}: {}", host_of(url), printable(detail)),
+          "check the network, the proxy and HF_ENDPOINT; the models in `candor list` run without a network");
     case CURLE_PARTIAL_FILE:
     case CURLE_GOT_NOTHING:
     case CURLE_SEND_ERROR:

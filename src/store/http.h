@@ -24,12 +24,19 @@ class PassingFault : public Error {
   std::optional<std::chrono::seconds> retry_after;
 };
 
+// There is no way to the server at all.
+class Unreachable : public Error {
+ public:
+  using Error::Error;
+};
+
 // Repeats `attempt`, with growing pauses, while it throws PassingFault. It gives up after several failures in a row
 // during which `bytes_kept` has not grown, so a poor connection still finishes a large download.
 void retry(const Observer& observer, FunctionRef<void()> attempt, FunctionRef<std::uint64_t()> bytes_kept);
 
 // Percent-encodes all but the slashes.
 std::string encode_url_path(std::string_view path);
+std::string decode_url_path(const std::string& path);
 
 // GET requests over one set of connections.
 class HttpClient {

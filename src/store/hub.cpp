@@ -1,7 +1,6 @@
 #include "store/hub.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/disk.h"
 #include "base/environment.h"
@@ -10,16 +9,16 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "formats/identify.h"
+#include "formats/json.h"
 #include "store/digest.h"
 #include "store/names.h"
 
 namespace candor::store {
 namespace {
 
-using Json = nlohmann::json;
-
 // A page of the hub's listing has up to 1,000 files and is about 400 KiB long.
 constexpr std::uint64_t max_answer_bytes = 16 * MiB;
+constexpr std::size_t max_answer_values = 1 << 19;
 constexpr int max_pages = 100;
 
 std::optional<std::string> find_token() {
@@ -38,9 +37,34 @@ std::optional<std::string> find_token() {
   return token;
 }
 
-Error unintelligible(const std::string& repository) {
-  return Error(fmt::format("the answer about {} is not what a Hugging Face hub sends", repository),
-               "check HF_ENDPOINT, and whether a proxy or a sign-in page is in the way");
+// Gives `read` an answer of the hub's. Whatever is wrong with that, the way out is the same.
+void read_answer(const std::string& text, const std::string& repository, FunctionRef<void(const Json&)> read) {
+  try {
+    // Json wants an object, and a listing is an array.
+    read(Json::parse("{\"answer\":" + text + "}", "the answer", max_answer_values)["answer"]);
+  } catch (const Error&) {
+    throw Error(fmt::format("the answer about {} is not what a Hugging Face hub sends", repository),
+                "check HF_ENDPOINT, and whether a proxy or a sign-in page is in the way");
+  }
+}
+
+std::vector<HubFile> listed_files(const Json& listing) {
+  if (!listing.is_list()) throw listing.error("is not a list");
+  std::vector<HubFile> files;
+  for (const Json& item : listing.items()) {
+    if (item["type"].string() != "file") continue;
+    const Json content = item["lfs"] ? item["lfs"] : item;
+    files.push_back({.path = std::string(item["path"].string()),
+                     .size_bytes = (content["size"] ? content : item)["size"].count(0, max_file_bytes),
+                     .hash = std::string(content["oid"].string())});
+  }
+  return files;
+}
+
+void check_online(const std::string& repository) {
+  if (!environment::hugging_face_offline()) return;
+  throw Unreachable(fmt::format("cannot ask the hub for {}, because HF_HUB_OFFLINE is set", repository),
+                    "unset it, or use one of the models in `candor list`");
 }
 
 // The query of the rel="next" address in a Link header. The rest of that address is not used: a mirror may repeat the
@@ -69,24 +93,19 @@ Hub::Hub(const Observer& observer)
 }
 
 HubRevision Hub::main_revision(const std::string& repository) {
-  if (environment::hugging_face_offline()) {
-    throw Error(fmt::format("cannot ask the hub for {}, because HF_HUB_OFFLINE is set", repository),
-                "unset it, or use one of the models in `candor list`");
-  }
-  try {
-    const Json model =
-        Json::parse(get_text(fmt::format("{}/api/models/{}/revision/main", endpoint_, repository), repository));
+  check_online(repository);
+  HubRevision revision;
+  const std::string url = fmt::format("{}/api/models/{}/revision/main", endpoint_, repository);
+  read_answer(get_text(url, repository), repository, [&](const Json& model) {
     // The hub also answers to other letter cases and to former names. The first is mended; the second stays as typed,
     // so that the model is found again under that name.
-    const std::string id = model.value("id", repository);
-    HubRevision revision{.repository = equal_ignoring_case(id, repository) ? id : repository,
-                         .commit = model.at("sha").get<std::string>()};
-    if (!is_hash(revision.commit)) throw unintelligible(repository);
-    list_files(revision);
-    return revision;
-  } catch (const Json::exception&) {
-    throw unintelligible(repository);
-  }
+    const std::string_view id = model["id"].string_or(repository);
+    revision.repository = equal_ignoring_case(id, repository) ? id : repository;
+    revision.commit = model["sha"].string();
+    if (!is_hash(revision.commit)) throw model["sha"].error("is not a commit");
+  });
+  list_files(revision);
+  return revision;
 }
 
 void Hub::list_files(HubRevision& revision) {
@@ -96,23 +115,19 @@ void Hub::list_files(HubRevision& revision) {
       throw Error(
           fmt::format("the list of files in {} runs past the limit of {} pages", revision.repository, max_pages));
     }
-    const Json items = Json::parse(
-        get_text(fmt::format("{}/api/models/{}/tree/{}?{}", endpoint_, revision.repository, revision.commit, *query),
-                 revision.repository));
-    if (!items.is_array()) throw unintelligible(revision.repository);
-    for (const Json& item : items) {
-      if (item.at("type") != "file") continue;
-      const Json& content = item.contains("lfs") && !item["lfs"].is_null() ? item["lfs"] : item;
-      HubFile file{.path = item.at("path").get<std::string>(),
-                   .size_bytes = (content.contains("size") ? content : item).at("size").get<std::uint64_t>(),
-                   .hash = content.at("oid").get<std::string>()};
+    const std::string url =
+        fmt::format("{}/api/models/{}/tree/{}?{}", endpoint_, revision.repository, revision.commit, *query);
+    std::vector<HubFile> files;
+    read_answer(get_text(url, revision.repository), revision.repository,
+                [&](const Json& listing) { files = listed_files(listing); });
+    for (HubFile& file : files) {
       // The hub lists a gated repository for anyone, but with asterisks for the hashes.
       if (file.hash.starts_with('*')) throw gated(revision.repository);
-      if (is_safe_relative_path(file.path) && is_hash(file.hash) && file.size_bytes <= max_file_bytes) {
+      if (is_safe_relative_path(file.path) && is_hash(file.hash)) {
         revision.files.push_back(std::move(file));
       } else {
-        log::notice(fmt::format("ignoring {} in {}: its path, hash or size is not valid", quote(file.path),
-                                revision.repository));
+        log::notice(
+            fmt::format("ignoring {} in {}: its path or hash is not valid", quote(file.path), revision.repository));
       }
     }
     query = next_page_query(http_.header("Link"));
@@ -120,6 +135,7 @@ void Hub::list_files(HubRevision& revision) {
 }
 
 void Hub::read(const HubRevision& revision, const HubFile& file, std::uint64_t first_byte, HttpClient::BodySink sink) {
+  check_online(revision.repository);
   const std::string url =
       fmt::format("{}/{}/resolve/{}/{}", endpoint_, revision.repository, revision.commit, encode_url_path(file.path));
   long status = http_.get(url, first_byte, sink);

@@ -19,8 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view folder_prefix = "models--";
+
 fs::path repository_folder(const std::string& repository) {
-  return fs::absolute(environment::hugging_face_cache()) / ("models--" + flatten_repository_id(repository));
+  return fs::absolute(environment::hugging_face_cache()) / flatten_repository_id(repository).insert(0, folder_prefix);
 }
 
 fs::path blob_path(const fs::path& folder, const std::string& hash) { return folder / "blobs" / hash; }
@@ -69,6 +71,27 @@ void tidy_repository(const fs::path& folder, const std::string& deleted_hash) {
 
 fs::path snapshot_folder(const std::string& repository, const std::string& commit) {
   return repository_folder(repository) / "snapshots" / commit;
+}
+
+std::optional<HubRevision> cached_revision(const std::string& repository) {
+  const fs::path wanted = repository_folder(repository);
+  for (const fs::path& folder : list_folder(wanted.parent_path())) {
+    if (!equal_ignoring_case(folder.string(), wanted.string()) || !file_bytes(folder / "refs" / "main")) continue;
+    const std::string name = folder.filename().string().substr(folder_prefix.size());
+    HubRevision revision{.repository = std::string(name).replace(name.find("--"), 2, "/"),
+                         .commit = std::string(trim(read_file(folder / "refs" / "main", KiB)))};
+    if (!is_hash(revision.commit)) continue;
+    const fs::path snapshot = folder / "snapshots" / revision.commit;
+    std::error_code ignored;
+    for (const fs::path& path : fs::recursive_directory_iterator(snapshot, ignored)) {
+      const HubFile file{.path = path.lexically_relative(snapshot),
+                         .size_bytes = file_bytes(path).value_or(0),
+                         .hash = fs::read_symlink(path, ignored).filename()};
+      if (file_bytes(path) && is_hash(file.hash) && is_safe_relative_path(file.path)) revision.files.push_back(file);
+    }
+    if (!revision.files.empty()) return revision;
+  }
+  return std::nullopt;
 }
 
 HubCache::HubCache(Hub& hub, const HubRevision& revision, fs::path receipts, const Observer& observer)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -19,6 +20,9 @@
 namespace candor::store {
 
 std::filesystem::path snapshot_folder(const std::string& repository, const std::string& commit);
+
+// The files of the main branch that are in the cache, whoever put them there. Nothing if there are none.
+std::optional<HubRevision> cached_revision(const std::string& repository);
 
 class HubCache {
  public:

@@ -13,8 +13,10 @@ namespace candor::store {
 
 LocalModel local_model(const Entry& entry);
 
+enum class WithoutHub { fail, use_cache };
+
 // Downloads what is new or damaged in a repository's main branch, and converts it if it has only safetensors.
-Pulled pull_repository(const TaggedName& wanted, const Observer& observer);
+Pulled pull_repository(const TaggedName& wanted, WithoutHub without_hub, const Observer& observer);
 
 // Whether the folder is there and has safetensors.
 bool has_weights(const std::filesystem::path& folder);

@@ -53,7 +53,7 @@ bool has_weights(const fs::path& folder) { return has_safetensors(file_names(fol
 std::optional<Pulled> find_in_folder(const fs::path& folder, std::string_view tag) {
   std::vector<GgufModel> models = find_gguf_models(file_names(folder));
   if (models.empty() && !has_weights(folder)) models = find_gguf_models(file_paths(folder));
-  if (models.empty()) {
+  if (needs_conversion(models, file_names(folder), tag)) {
     const auto current = find_current_conversion(folder_shelf(folder), tag, source_files(folder));
     if (!current) return std::nullopt;
     return Pulled{local_model(*current), PullOutcome::up_to_date};
@@ -85,14 +85,16 @@ Pulled pull_folder(const fs::path& folder, std::string_view tag, const Observer&
               .is_default = tag.empty()};
   const std::optional<Entry> old = find_entry(shelf.path(), entry.tag);
   if (old && old->fingerprint != entry.fingerprint) log::info(fmt::format("{} has changed", printable(real.string())));
+  PullOutcome outcome = PullOutcome::up_to_date;
   const auto bring_in = [&] {
     // It may be there under its tag, or be the work of the process that held the shelf before.
     if (find_current_conversion(shelf.path(), entry.tag, files)) return;
     check_space(entry.full_name(), 0, conversion.estimated_bytes);
     convert_entry(entry, real, conversion, observer);
+    outcome = old ? PullOutcome::updated : PullOutcome::stored;
   };
   shelf.add(entry, bring_in, [] { return false; });
-  return {local_model(entry), old ? PullOutcome::updated : PullOutcome::stored};
+  return {local_model(entry), outcome};
 }
 
 }  // namespace candor::store

@@ -28,10 +28,6 @@ class Intake {
   Pulled take_gguf(const GgufModel& model) {
     entry_.tag = model.tag;
     need(model.shards);
-    if (!model.quantization.empty() && !is_readable(model.quantization)) {
-      log::notice(fmt::format("Candor cannot run {} weights, so {} will only be of use to other programs",
-                              model.quantization, entry_.full_name()));
-    }
     return store(std::nullopt);
   }
 
@@ -96,18 +92,30 @@ class Intake {
   Entry entry_;
 };
 
+HubRevision find_revision(Hub& hub, const std::string& repository, WithoutHub without_hub) {
+  try {
+    return hub.main_revision(repository);
+  } catch (const Unreachable& error) {
+    std::optional<HubRevision> cached = without_hub == WithoutHub::fail ? std::nullopt : cached_revision(repository);
+    if (!cached) throw;
+    log::notice(fmt::format("{}; going by the files of {} in the Hugging Face cache", error.cause(), repository));
+    return *cached;
+  }
+}
+
 }  // namespace
 
-Pulled pull_repository(const TaggedName& wanted, const Observer& observer) {
+Pulled pull_repository(const TaggedName& wanted, WithoutHub without_hub, const Observer& observer) {
   check_format();
   Hub hub(observer);
-  const HubRevision revision = hub.main_revision(wanted.name);
+  const HubRevision revision = find_revision(hub, wanted.name, without_hub);
   std::vector<std::string> paths;
   paths.reserve(revision.files.size());
   for (const HubFile& file : revision.files) paths.push_back(file.path);
 
-  if (const std::vector<GgufModel> models = find_gguf_models(paths); !models.empty()) {
+  if (const std::vector<GgufModel> models = find_gguf_models(paths); !needs_conversion(models, paths, wanted.tag)) {
     const GgufModel& model = choose_gguf_model(models, wanted.tag, revision.repository);
+    check_readable(models, model, revision.repository);
     return Intake(hub, revision, wanted.tag, observer).take_gguf(model);
   }
   const std::vector<std::string> sources = conversion_sources(revision.repository, paths);

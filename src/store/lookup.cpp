@@ -59,6 +59,13 @@ std::vector<Entry> tagged_entries(std::vector<Entry> entries, std::string_view t
       });
 }
 
+std::vector<Entry> folder_entries(const std::string& text) {
+  std::vector<Entry> entries = read_entries(folder_shelf(text));
+  const TaggedName wanted = split_path_tag(text);
+  if (!entries.empty() || wanted.name.empty()) return entries;
+  return tagged_entries(read_entries(folder_shelf(wanted.name)), wanted.tag);
+}
+
 std::optional<Entry> default_entry(std::vector<Entry> entries) {
   std::erase_if(entries, [](const Entry& entry) { return !entry.finished || !entry.damage.empty(); });
   if (entries.empty()) return std::nullopt;

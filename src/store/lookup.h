@@ -20,6 +20,9 @@ std::vector<Entry> named_entries(std::vector<Entry> entries, const TaggedName& w
 // Those of one source that `tag` names; all of them if it is empty.
 std::vector<Entry> tagged_entries(std::vector<Entry> entries, std::string_view tag);
 
+// Those that FOLDER[:TAG] names, whether or not the folder is still there.
+std::vector<Entry> folder_entries(const std::string& text);
+
 // Among the finished and undamaged entries of one source: the one that was asked for without a tag, else the best.
 std::optional<Entry> default_entry(std::vector<Entry> entries);
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "store/http.h"
 #include "store/printable.h"
 
 namespace candor::store {
@@ -21,6 +22,13 @@ bool is_name(std::string_view text) {
   return !text.empty() && text.size() <= max_name_bytes && std::all_of(text.begin(), text.end(), allowed) &&
          edge(text.front()) && edge(text.back()) && text.find("--") == std::string_view::npos &&
          text.find("..") == std::string_view::npos;
+}
+
+TaggedName split_at(std::string_view text, std::size_t colon) {
+  if (colon == std::string_view::npos) return {.name = std::string(text)};
+  const std::string_view tag = text.substr(colon + 1);
+  return {.name = std::string(text.substr(0, colon)),
+          .tag = std::string(equal_ignoring_case(tag, "latest") ? "" : tag)};
 }
 
 std::size_t hub_prefix_bytes(std::string_view text) {
@@ -42,18 +50,13 @@ std::optional<TaggedName> parse_page(std::string_view address) {
                 "download that revision with `hf download --revision`, and give its path");
   }
   return TaggedName{.name = fmt::format("{}/{}", parts[0], parts[1]),
-                    .tag = join(std::vector<std::string>(parts.begin() + 4, parts.end()), "/")};
+                    .tag = decode_url_path(join(std::vector<std::string>(parts.begin() + 4, parts.end()), "/"))};
 }
 
 }  // namespace
 
-TaggedName split_tag(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) return {.name = std::string(text)};
-  const std::string_view tag = text.substr(colon + 1);
-  return {.name = std::string(text.substr(0, colon)),
-          .tag = std::string(equal_ignoring_case(tag, "latest") ? "" : tag)};
-}
+TaggedName split_tag(std::string_view text) { return split_at(text, text.find(':')); }
+TaggedName split_path_tag(std::string_view text) { return split_at(text, text.rfind(':')); }
 
 bool is_repository_id(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, '/');

@@ -14,7 +14,10 @@ struct TaggedName {
   std::string text() const { return tag.empty() ? name : name + ":" + tag; }
 };
 
+// At the first colon, since a file's name may hold more.
 TaggedName split_tag(std::string_view text);
+// At the last, for FOLDER:TAG.
+TaggedName split_path_tag(std::string_view text);
 
 // OWNER/REPO, in the characters that the hub allows. Such an id is harmless in a URL and in a file name.
 bool is_repository_id(std::string_view text);

@@ -16,7 +16,7 @@ Entry find_removable(const std::string& text) {
   const TaggedName wanted = parse_repository(text).value_or(split_tag(text));
   if (wanted.name.empty()) throw Error("no model was named");
   std::vector<Entry> entries = named_entries(read_entries(), wanted);
-  if (entries.empty()) entries = tagged_entries(read_entries(folder_shelf(wanted.name)), wanted.tag);
+  if (entries.empty()) entries = folder_entries(text);
   if (entries.empty()) {
     std::error_code ignored;
     if (std::filesystem::exists(text, ignored)) {

@@ -110,7 +110,7 @@ Target identify(const ModelRequest& request) {
   std::error_code ignored;
   if (is_folder(text)) return {.folder = text};
   if (fs::exists(text, ignored)) return {.file = text};
-  if (const TaggedName tagged = split_tag(text); is_folder(tagged.name))
+  if (const TaggedName tagged = split_path_tag(text); is_folder(tagged.name))
     return {.folder = tagged.name, .tag = tagged.tag};
   if (fs::is_symlink(text, ignored)) throw missing_path(text);
 
@@ -121,7 +121,12 @@ Target identify(const ModelRequest& request) {
   }
   if (split_tag(text).name.find('/') == std::string::npos) return short_name_target(text);
   const std::optional<TaggedName> wanted = parse_repository(text);
-  if (!wanted) throw missing_path(text);
+  if (!wanted) {
+    // `candor list` names a conversion by its folder's path if need be, and it outlives the folder.
+    const std::optional<Entry> stored = default_entry(folder_entries(text));
+    if (!stored || split_path_tag(text).tag.empty()) throw missing_path(text);
+    return {.folder = stored->folder, .tag = stored->tag, .stored = stored};
+  }
   Target target = repository_target(*wanted);
   if (looks_like_path(std::string(trim(text))) && read_entries(repository_shelf(wanted->name)).empty()) {
     throw missing_path(text);
@@ -136,8 +141,8 @@ std::optional<LocalModel> ready(const Target& target) {
   return local_model(*target.stored);
 }
 
-Pulled fetch(const Target& target, const Observer& observer) {
-  if (!target.repository.empty()) return pull_repository({.name = target.repository, .tag = target.tag}, observer);
+Pulled fetch(const Target& target, WithoutHub without_hub, const Observer& observer) {
+  if (!target.repository.empty()) return pull_repository({target.repository, target.tag}, without_hub, observer);
   if (!is_folder(target.folder)) throw missing_path(target.folder);
   return pull_folder(target.folder, target.tag, observer);
 }
@@ -147,12 +152,13 @@ Pulled fetch(const Target& target, const Observer& observer) {
 LocalModel local_model(const Entry& entry) { return {.path = entry.gguf_paths()[0], .name = entry.full_name()}; }
 
 LocalModel resolve(const ModelRequest& request, const Observer& observer) {
-  const Target target = identify(request);
+  Target target = identify(request);
   if (auto model = ready(target)) return *model;
   if (target.stored && !target.stored->is_present()) {
     log::notice(fmt::format("the files of {} are missing or cut short; fetching it again", target.stored->full_name()));
+    target.tag = target.stored->tag;
   }
-  return fetch(target, observer).model;
+  return fetch(target, WithoutHub::use_cache, observer).model;
 }
 
 LocalModel locate(const ModelRequest& request) {
@@ -172,7 +178,7 @@ LocalModel locate(const ModelRequest& request) {
 Pulled pull(const ModelRequest& request, const Observer& observer) {
   const Target target = identify(request);
   if (!target.file.empty()) return {*ready(target), PullOutcome::own_file};
-  return fetch(target, observer);
+  return fetch(target, WithoutHub::fail, observer);
 }
 
 }  // namespace candor::store

@@ -19,7 +19,8 @@ struct LocalModel {
   std::string name;            // To show: "owner/repo:Q4_K_M", or the name of the user's file.
 };
 
-// Finds the model, downloading or converting it if need be. A path or a stored model needs no network.
+// Finds the model, downloading or converting it if need be. A path, a stored model or one that another program
+// has put in the Hugging Face cache needs no network.
 LocalModel resolve(const ModelRequest& request, const Observer& observer = {});
 
 // Finds the model only if it is here already, and changes nothing.

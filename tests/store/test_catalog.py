@@ -34,7 +34,13 @@ def test_list(candor, hub, repository, both):
     content = repository.files["tiny-Q4_K_M.gguf"]
     assert Path(model.pop("path")).read_bytes() == content
     assert abs(datetime.fromisoformat(model.pop("stored_at")) - datetime.now(UTC)) < timedelta(minutes=10)
-    assert model == {"name": FOUR, "state": "ready", "size_bytes": len(content), "commit": repository.commit, "folder": None}
+    assert model == {
+        "name": FOUR,
+        "state": "ready",
+        "size_bytes": len(content),
+        "commit": repository.commit,
+        "folder": None,
+    }
     assert f" {round(len(content) / 1024)} KiB " in rows[0]
     assert hub.requests == []
 

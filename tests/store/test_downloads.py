@@ -66,7 +66,11 @@ def test_a_silent_server_is_left_and_asked_again(candor, hub, repository, stalle
         ("content", [lambda reply: Reply(body=reply.body + b"more")], "more than the .* bytes that it listed"),
         ("content", [lambda reply: Reply(206, b"x", {"Content-Range": "bytes 9-9/99"})], "skipped"),
         ("resolve", [lambda reply: Reply(404)], "lists this file .* but does not have it"),
-        ("resolve", [lambda reply: Reply(403, headers={"X-Error-Code": "GatedRepo"})], "gated.*\n.*terms.*\n.*HF_TOKEN"),
+        (
+            "resolve",
+            [lambda reply: Reply(403, headers={"X-Error-Code": "GatedRepo"})],
+            "gated.*\n.*terms.*\n.*HF_TOKEN",
+        ),
         ("revision", [lambda reply: Reply(body=b"<html>Sign in</html>")], "not what a Hugging Face hub sends"),
         ("revision", [lambda reply: Reply(body=b'{"sha": "../../up"}')], "not what a Hugging Face hub sends"),
         ("tree", [lambda reply: Reply(body=b'[{"type": "file"}]')], "not what a Hugging Face hub sends"),
@@ -188,6 +192,8 @@ def test_a_file_that_would_leave_its_folder_or_steer_a_terminal_is_ignored(cando
 
 
 def test_the_hub_cannot_rename_a_repository_into_a_path(hub, repository, store):
-    hub.faults["revision"].append(lambda reply: Reply(body=json.dumps({"id": "../up", "sha": repository.commit}).encode()))
+    hub.faults["revision"].append(
+        lambda reply: Reply(body=json.dumps({"id": "../up", "sha": repository.commit}).encode())
+    )
     assert store.answer(NAME) == "four"
     assert store.states() == {NAME: "ready"}
