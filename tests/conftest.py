@@ -1,6 +1,7 @@
 """Fixtures for tests that go through the real program."""
 
 import os
+import resource
 import subprocess
 import sys
 import urllib.request
@@ -26,8 +27,11 @@ class Candor:
         # Not an address: a test that wants a hub starts one and names it here.
         self.env |= {"CANDOR_HOME": str(self.home), "HF_HOME": str(self.hf_home), "HF_ENDPOINT": "none://no-hub"}
 
-    def start(self, *args, env=None, **options):
-        """The running process. `options` go to Popen; by default there is no input and both outputs are pipes."""
+    def start(self, *args, env=None, limits=None, **options):
+        """The running process, under the resource `limits` given. `options` go to Popen; by default there is no input
+        and both outputs are pipes."""
+        if limits:
+            options["preexec_fn"] = lambda: [resource.setrlimit(kind, (most, most)) for kind, most in limits.items()]
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [self.binary, *(arg if isinstance(arg, bytes) else str(arg) for arg in args)]
         return subprocess.Popen(command, cwd=self.folder, env=self.env | (env or {}), **(defaults | options))

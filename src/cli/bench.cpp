@@ -88,9 +88,10 @@ void run_tests(const store::LocalModel& model, const ModelFile& file, const Load
     settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
   }
   const auto layers = static_cast<std::uint32_t>(build_model(file).plan.layer_starts.size());
+  const std::vector<DeviceShare> shares = choose_devices(choice.devices, layers);
   // Before the model is loaded, so that the memory it reads adds nothing to the peak.
-  const double bytes_per_second = measure_bytes_per_second(choose_devices(choice.devices, layers));
-  Engine engine(file, settings);
+  const double bytes_per_second = measure_bytes_per_second(shares);
+  Engine engine(file, settings, shares);
   if (options.show_progress) announce(model.name, engine);
 
   Bench bench(engine, settings.batch_rows);

@@ -55,10 +55,10 @@ void Progress::update(std::string_view task, std::uint64_t done, std::uint64_t t
   if (!on_terminal) return log::info(fmt::format("{}  {}", task_, text));
 
   // A line that wraps cannot be redrawn, so the bar gives way first and then the task's name.
-  constexpr std::size_t bar_width = 20;
   constexpr std::size_t widest_figures = 52;
   const std::size_t width = console::columns() - 1;
-  const bool with_bar = total != 0 && task_.size() + bar_width + widest_figures + 4 <= width;
+  const std::size_t bar_width = std::min<std::size_t>(20, width - std::min(width, task_.size() + widest_figures + 4));
+  const bool with_bar = total != 0 && bar_width >= 5;
   const std::size_t name_width = width - std::min(width, text.size() + 1);
   console::draw(fmt::format("\r{:.{}} {}{:.{}}\x1b[K", task_, name_width,
                             with_bar ? bar(done, total, bar_width) + " " : "", text, width));

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/store_progress.h"
+#include "formats/model_file.h"
 
 namespace candor::cli {
 namespace {
@@ -27,6 +28,8 @@ void pull(Flags& flags) {
   flags.parse();
   with_store_progress([&](const store::Observer& observer) {
     const store::Pulled pulled = store::pull(model_flags.request(), observer);
+    // A file that is no model is not to be called one.
+    if (pulled.outcome == store::PullOutcome::own_file) const ModelFile opened(pulled.model.path);
     console::print(fmt::format("{} {}\n", pulled.model.name, describe(pulled.outcome)));
   });
 }

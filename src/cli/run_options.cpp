@@ -128,7 +128,10 @@ RunOptions parse_run_options(Flags& flags) {
   options.engine = engine_flags.choice().settings();
   options.engine.context = context;
 
-  const auto typed = [&](const std::string& text) { return escapes ? unescape(text) : text; };
+  const auto typed = [&](const std::string& text) {
+    check_utf8(text, quote(text));
+    return escapes ? unescape(text) : text;
+  };
   if (prompt && !words.empty()) {
     throw flags.usage_error(
         fmt::format("there is both -p and the argument {}; put the prompt in quotes", quote(words[0])));

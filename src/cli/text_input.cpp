@@ -6,21 +6,26 @@
 
 namespace candor::cli {
 
-std::string clean_text(std::string_view bytes, std::string_view source) {
+void check_utf8(std::string_view bytes, std::string_view source) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     throw Error(fmt::format("{} is UTF-16", source), "save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`");
   }
-  std::string text;
-  for (std::size_t at = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0; at < bytes.size();) {
-    const std::string_view rest = bytes.substr(at);
-    const Character character = first_character(rest);
+  for (std::size_t at = 0; at < bytes.size();) {
+    const Character character = first_character(bytes.substr(at));
     if (character.code == Character::invalid || character.code == 0) {
       throw Error(
-          fmt::format("{} is not UTF-8 text: byte {} is {:#04x}", source, at, static_cast<unsigned char>(rest[0])),
-          "save it as UTF-8");
+          fmt::format("{} is not UTF-8 text: byte {} is {:#04x}", source, at, static_cast<unsigned char>(bytes[at])),
+          "convert it to UTF-8");
     }
-    if (!rest.starts_with("\r\n")) text += rest.substr(0, character.bytes);
     at += character.bytes;
+  }
+}
+
+std::string clean_text(std::string_view bytes, std::string_view source) {
+  check_utf8(bytes, source);
+  std::string text;
+  for (std::size_t at = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0; at < bytes.size(); ++at) {
+    if (!bytes.substr(at).starts_with("\r\n")) text += bytes[at];
   }
   if (text.ends_with('\n')) text.pop_back();
   return text;

@@ -15,6 +15,9 @@ inline constexpr std::uint64_t max_corpus_bytes = 256 * MiB;
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
+// Throws, naming `source`, unless `bytes` are UTF-8 without a NUL.
+void check_utf8(std::string_view bytes, std::string_view source);
+
 // Text as a person meant it, however it was saved: without a byte-order mark, with "\n" for "\r\n", and without the
 // newline that ends the last line. What is not UTF-8 is an error that names `source`.
 std::string clean_text(std::string_view bytes, std::string_view source);

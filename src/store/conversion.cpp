@@ -19,8 +19,6 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t small_model_parameters = 3'000'000'000;
 constexpr std::uint64_t max_config_bytes = 16 * MiB;
 
-bool is_safetensors(std::string_view path) { return path.ends_with(".safetensors"); }
-
 // From the sizes alone, because the choice is made before the weights are downloaded.
 std::uint64_t estimate_parameters(std::string_view config_text, std::span<const HubFile> files) {
   const Json config = Json::parse(config_text, "config.json");
@@ -47,6 +45,8 @@ Quantization choose_quantization(std::string_view name, std::string_view tag, st
 }
 
 }  // namespace
+
+bool is_safetensors(std::string_view path) { return path.ends_with(".safetensors"); }
 
 bool has_safetensors(std::span<const std::string> paths) {
   return std::any_of(paths.begin(), paths.end(), is_safetensors);

@@ -15,6 +15,7 @@
 // The part of storing safetensors that a repository and a folder have in common.
 namespace candor::store {
 
+bool is_safetensors(std::string_view path);
 bool has_safetensors(std::span<const std::string> paths);
 
 // Whether a source's safetensors are meant: it has no GGUF model, or `tag` is a quantization that only they can give.

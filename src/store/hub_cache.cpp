@@ -108,6 +108,10 @@ std::uint64_t HubCache::missing_bytes(const HubFile& file) const {
   return file.size_bytes - std::min(file.size_bytes, file_bytes(partial_path(folder_, file.hash)).value_or(0));
 }
 
+bool HubCache::has_downloaded_some(const HubFile& file) const {
+  return file_bytes(receipts_ / file.hash) && missing_bytes(file) < file.size_bytes;
+}
+
 bool HubCache::fetch(const HubFile& file) {
   // A cache that was copied, or made where there are no links, has plain files in its snapshots.
   const fs::path place = snapshot_ / file.path;

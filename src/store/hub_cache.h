@@ -31,6 +31,9 @@ class HubCache {
   // What fetch() will have to add to the disk.
   std::uint64_t missing_bytes(const HubFile& file) const;
 
+  // Whether any of it is on the disk by Candor's doing.
+  bool has_downloaded_some(const HubFile& file) const;
+
   // Makes the file appear in the snapshot, checked against its hash. Returns whether it had to be downloaded.
   bool fetch(const HubFile& file);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/log.h"
 #include "store/choice.h"
@@ -64,6 +65,19 @@ class Intake {
     return bytes;
   }
 
+  // Whether there are downloaded weights that only this model's record would keep.
+  bool has_progress() const {
+    std::set<std::string> kept_anyway;
+    for (const Entry& other : read_entries(shelf_.path())) {
+      if (!other.finished) continue;
+      for (const HubFile& file : other.files) kept_anyway.insert(file.hash);
+    }
+    return std::any_of(entry_.files.begin(), entry_.files.end(), [&](const HubFile& file) {
+      const bool weights = entry_.fingerprint.empty() || is_safetensors(file.path);
+      return weights && cache_.has_downloaded_some(file) && !kept_anyway.contains(file.hash);
+    });
+  }
+
   Pulled store(const std::optional<Conversion>& conversion) {
     const std::optional<Entry> old = find_entry(shelf_.path(), entry_.tag);
     bool changed = !old || old->files != entry_.files || old->fingerprint != entry_.fingerprint || !old->is_present();
@@ -75,11 +89,7 @@ class Intake {
       if (convert) convert_entry(entry_, snapshot(), *conversion, observer_);
       changed = changed || convert;
     };
-    const auto has_progress = [&] {
-      return std::any_of(entry_.files.begin(), entry_.files.end(),
-                         [&](const HubFile& file) { return cache_.missing_bytes(file) < file.size_bytes; });
-    };
-    shelf_.add(entry_, bring_in, has_progress);
+    shelf_.add(entry_, bring_in, [&] { return has_progress(); });
     if (!old) return {local_model(entry_), PullOutcome::stored};
     return {local_model(entry_), changed ? PullOutcome::updated : PullOutcome::up_to_date};
   }

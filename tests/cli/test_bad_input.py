@@ -13,13 +13,9 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" 
 
 def refusal(candor, *args, **options):
     """The message of a run that has little memory and one second of processor time, however busy the machine is."""
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
-
+    limits = {resource.RLIMIT_DATA: 256 << 20, resource.RLIMIT_CPU: 1}
     # With a device that does not exist, getting as far as loading would be another error.
-    return candor.error("run", *args, "--device", "absent", "--log-disable", preexec_fn=limit, **options)
+    return candor.error("run", *args, "--device", "absent", "--log-disable", limits=limits, **options)
 
 
 def with_weight_type(model, number):
@@ -98,3 +94,8 @@ def test_a_missing_file(candor):
 )
 def test_a_prompt_that_cannot_be_answered(candor, random_model, flags, piped, cause):
     assert re.search(cause, refusal(candor, random_model, "--raw", *flags, input=piped))
+
+
+@pytest.mark.parametrize("flag", ["-p", "-sys", "-r"])
+def test_an_argument_that_is_not_utf8(candor, random_model, flag):
+    assert "not UTF-8 text: byte 3 is 0xe9" in refusal(candor, random_model, flag, b"caf\xe9!", input="Hi")

@@ -62,3 +62,8 @@ def test_the_table_names_tests_and_the_settings_that_vary(candor, random_model):
 def test_results_so_far_stay_valid_json_after_an_error(candor, random_model):
     result = candor("bench", random_model, "-r", 1, "-p", 2, "-n", 0, "-dev", "cpu,absent", "-o", "json", status=1)
     assert [row["devices"] for row in json.loads(result.stdout)] == ["cpu"]
+
+
+def test_a_notice_about_the_device_is_given_once(candor, random_model):
+    result = candor("bench", random_model, "-p", 4, "-n", 0, "-r", 1, "--device", "cpu", "-ngl", 99)
+    assert result.stderr.count("-ngl has no effect") == 1

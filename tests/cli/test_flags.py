@@ -79,10 +79,10 @@ def test_mistakes_are_named(candor, hello, line, message):
     assert re.search(message, candor.error(*words(line, hello)))
 
 
-@pytest.mark.parametrize("command", ["run", "bench", "perplexity", "tokenize", "devices"])
+@pytest.mark.parametrize("command", ["run", "bench", "perplexity", "tokenize", "devices", "pull", "list", "show", "rm"])
 def test_every_flag_in_the_help_is_in_the_manual(candor, command):
     assert re.search(rf"^  {command} ", candor("--help").stdout, re.MULTILINE)
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("commands.md", "store.md"))
     documented = set(re.findall(r"`(-[a-z-]+)", manual))
     lists = re.findall(r"^ +(-[a-z-]+(?:, -[a-z-]+)*)", candor(command, "--help").stdout, re.MULTILINE)
     flags = {flag for names in lists for flag in names.split(", ")}

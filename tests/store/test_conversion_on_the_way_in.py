@@ -135,6 +135,21 @@ def test_weights_that_cannot_be_converted_are_not_downloaded(candor, hub, store,
     assert store.leftovers() == []
 
 
+def test_a_refusal_for_want_of_space_leaves_nothing_unfinished(candor, hub, store):
+    repository = hub.add("acme/plain", checkpoint("made", shards=3))
+    repository.files |= {f"model-{number}.safetensors": b"%d" % number for number in range(200)}
+    repository.false_claims = {f"model-{number}.safetensors": {"size": 1 << 40} for number in range(200)}
+    assert "not enough disk space" in candor.error("pull", "acme/plain")
+    assert store.leftovers() == []
+
+
+def test_a_failed_second_quantization_leaves_nothing_unfinished(candor, hub, store):
+    hub.add("acme/plain", checkpoint("made"))
+    candor("pull", "acme/plain")
+    assert "cannot write" in candor.error("pull", "plain:F16", limits={resource.RLIMIT_FSIZE: 20_000})
+    assert store.states() == {"acme/plain:Q8_0": "ready"}
+
+
 def test_a_small_file_is_checked_against_its_git_hash(candor, hub):
     hub.add("acme/plain", checkpoint("made")).false_claims["tokenizer.json"] = {"oid": "0" * 40}
     assert "tokenizer.json: the download is corrupt" in candor.error("pull", "acme/plain")
@@ -189,8 +204,7 @@ def test_a_conversion_that_cannot_be_written_loses_nothing(candor, store, tmp_pa
     candor("pull", folder)
     before = converted_files(candor)
     write_folder(folder, checkpoint("new"))
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
-    assert "cannot write" in candor.error("pull", folder, preexec_fn=limit)
+    assert "cannot write" in candor.error("pull", folder, limits={resource.RLIMIT_FSIZE: 20_000})
     assert converted_files(candor) == before
     assert store.states() == {"m:Q8_0": "ready"}
 

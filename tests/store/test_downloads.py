@@ -81,8 +81,7 @@ def test_a_silent_server_is_left_and_asked_again(candor, hub, repository, stalle
 )
 def test_a_failure_is_named_and_the_next_pull_works(candor, hub, repository, store, kind, faults, message):
     hub.faults[kind] += faults
-    little_memory = lambda: resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))  # noqa: E731
-    assert re.search(message, candor.error("pull", NAME, preexec_fn=little_memory))
+    assert re.search(message, candor.error("pull", NAME, limits={resource.RLIMIT_DATA: 256 << 20}))
     assert "ready" not in store.states().values()
     assert list(store.cache.glob("*/snapshots/*/*")) == []
     assert store.answer(NAME) == "four"
@@ -134,8 +133,7 @@ def test_a_killed_update_leaves_the_old_model(candor, repository, saying, store,
 def test_a_failed_write_loses_nothing(candor, hub, repository, saying, store, limit_bytes):
     candor("pull", NAME)
     repository.files[FILE] = saying("newer")
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit_bytes, limit_bytes))  # noqa: E731
-    assert "cannot write" in candor.error("pull", NAME, preexec_fn=limit)
+    assert "cannot write" in candor.error("pull", NAME, limits={resource.RLIMIT_FSIZE: limit_bytes})
     assert store.answer(NAME) == "four"
     candor("pull", NAME)
     assert hub.downloads()[-1] == (FILE, limit_bytes)

@@ -114,6 +114,8 @@ def test_a_path_comes_before_a_repository_except_after_hf(candor, repository, sa
     (tmp_path / "acme/Tiny-GGUF").write_bytes(saying("mine"))
     assert store.answer("acme/Tiny-GGUF") == "mine"
     assert "your own file" in candor("pull", "acme/Tiny-GGUF").stdout
+    (tmp_path / "acme/Tiny-GGUF").write_text("<html>Sign in</html>")
+    assert "HTML" in candor.error("pull", "acme/Tiny-GGUF")
     assert store.answer("-hf", "acme/Tiny-GGUF") == store.answer("hf.co/acme/Tiny-GGUF") == "four"
 
 
