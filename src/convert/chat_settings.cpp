@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "formats/identify.h"
+#include "text/utf8.h"
 
 namespace candor::conversion {
 namespace {
@@ -23,6 +24,8 @@ std::string read_template(const fs::path& path) {
   if (text.starts_with("version https://git-lfs") || text.find('\0') != std::string_view::npos) {
     throw wrong_kind_of_file(std::as_bytes(std::span(content)), "Jinja").about(path.string());
   }
+  if (Utf8Stream().push(text) != text)
+    throw Error(fmt::format("{} is not UTF-8 text", path.string()), "save it as UTF-8");
   std::string clean;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text.substr(i, 2) != "\r\n") clean += text[i];

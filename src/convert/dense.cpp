@@ -1,5 +1,7 @@
 #include "convert/dense.h"
 
+#include <algorithm>
+
 #include "convert/rope.h"
 #include "text/vocabulary.h"
 
@@ -36,6 +38,14 @@ Sizes read_sizes(const Json& config, const DenseFamily& family) {
   }
   if (sizes.head_size % 2 != 0) throw config["head_dim"].error(fmt::format("is {}, which is odd", sizes.head_size));
   return sizes;
+}
+
+// Here alone null differs from absent: it means no window, whereas transformers' default is 4096. Returns 0 for none.
+double sliding_window(const Json& config) {
+  const auto members = config.members();
+  const bool listed =
+      std::any_of(members.begin(), members.end(), [](const auto& member) { return member.first == "sliding_window"; });
+  return config["sliding_window"].number_or(listed ? 0 : 4096);
 }
 
 void describe_layer(Recipe& recipe, std::uint32_t layer, const Sizes& sizes, const DenseFamily& family) {
@@ -90,12 +100,12 @@ void describe_dense(const Json& config, Recipe& recipe, const DenseFamily& famil
   metadata.set_count(recipe.key("attention.head_count_kv"), sizes.kv_heads);
   metadata.set_count(recipe.key("attention.key_length"), sizes.head_size);
   metadata.set_count(recipe.key("attention.value_length"), sizes.head_size);
-  metadata.set_number(recipe.key("attention.layer_norm_rms_epsilon"),
-                      static_cast<float>(config["rms_norm_eps"].number_or(1e-6)));
+  const double epsilon = config["rms_norm_eps"].number_or(1e-6);
+  if (epsilon < 0) throw config["rms_norm_eps"].error(fmt::format("is {}, which is negative", epsilon));
+  metadata.set_number(recipe.key("attention.layer_norm_rms_epsilon"), static_cast<float>(epsilon));
   describe_rope(config, recipe, sizes.head_size, sizes.context);
 
-  if (const double window = family.windowed ? config["sliding_window"].number_or(0) : 0;
-      window > 0 && window < sizes.context) {
+  if (const double window = family.windowed ? sliding_window(config) : 0; window > 0 && window < sizes.context) {
     recipe.notices.push_back(fmt::format(
         "the model attends to a sliding window of {} tokens, which the GGUF file cannot express: it matches the "
         "original only in contexts up to that length",

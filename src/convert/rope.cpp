@@ -49,6 +49,11 @@ void describe_yarn(const Json& rope, Recipe& recipe, std::uint32_t original_cont
   const double factor = positive(rope["factor"]);
   set_scaling(recipe, "yarn", factor);
   recipe.metadata.set_count(recipe.key("rope.scaling.original_context_length"), original_context);
+  // People add YaRN to get a longer context, and model cards do not have them raise max_position_embeddings too.
+  const std::string context_key = recipe.key("context_length");
+  const double stretched =
+      std::clamp<double>(factor * original_context, recipe.metadata.count(context_key), UINT32_MAX);
+  recipe.metadata.set_count(context_key, static_cast<std::uint32_t>(stretched));
 
   // The file's attention factor multiplies YaRN's usual one, whereas config.json's replaces it.
   const auto magnitude = [&](double weight) { return 1 + 0.1 * weight * std::log(std::max(factor, 1.0)); };

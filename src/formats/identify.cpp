@@ -30,7 +30,8 @@ Error wrong_kind_of_file(std::span<const std::byte> file, std::string_view expec
   if (start.starts_with("PK\x03\x04")) {
     return is("a ZIP archive or a PyTorch checkpoint", "download the model as GGUF or safetensors");
   }
-  if (expected == "JSON" && (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))) {
+  const bool is_text = expected == "JSON" || expected == "Jinja";
+  if (is_text && (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))) {
     return Error("the file is saved as UTF-16", "save it as UTF-8");
   }
   if (expected != "GGUF" && start.starts_with("GGUF"))

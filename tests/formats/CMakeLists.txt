@@ -1,0 +1,1 @@
+candor_test(formats candor_formats)

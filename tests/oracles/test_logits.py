@@ -1,0 +1,92 @@
+"""Candor's logits against recorded ones: llama.cpp's for the same GGUF file, and transformers' for the same folder."""
+
+import json
+import subprocess
+
+import gguf
+import numpy as np
+import oracle_cases as cases
+import pytest
+
+LLAMA_CPP = cases.recorded("llama.cpp")
+TRANSFORMERS = cases.recorded("transformers")
+DEVICES = ("reference", "cpu", "vulkan0")
+
+# The largest difference in any recorded value. With quantized weights llama.cpp rounds activations to 8 bits, and so
+# does `cpu`, each in its own way; with BF16 weights llama.cpp rounds them to BF16.
+FLOAT_TOLERANCE = 0.01
+ROUNDED_TOLERANCE = 0.1
+
+# A software driver takes seconds to compile a model's shaders. These have every architecture, weight type and scaling.
+VULKAN_CASES = ("llama-mixed", "qwen2-mixed", "qwen3-mixed", "hf-llama-llama3", "hf-qwen2-yarn", "hf-qwen3")
+
+
+def logits(candor, model, device, tokens=cases.TOKENS, prompt_length=cases.PROMPT_LENGTH):
+    if device == "vulkan0" and device not in candor("devices").stdout.split():
+        pytest.skip("`candor devices` does not list vulkan0")
+    probe = candor.binary.parent / "tests" / "logits_probe"
+    command = [probe, model, device, str(prompt_length), *map(str, tokens)]
+    output = subprocess.run(command, env=candor.env, stdout=subprocess.PIPE, check=True, timeout=900).stdout
+    return np.frombuffer(output, np.float32).astype(float).reshape(len(tokens) - prompt_length + 1, -1)
+
+
+def log_probabilities(rows):
+    return rows - np.logaddexp.reduce(rows, axis=1, keepdims=True)
+
+
+def largest_difference(rows, recorded):
+    pairs = zip(rows, recorded, strict=True)
+    return np.max([abs(row[int(token)] - value) for row, values in pairs for token, value in values.items()])
+
+
+def tolerance(case):
+    """Cases are F16 unless their name says otherwise."""
+    rounded = {weight_type.name for weight_type in gguf.GGMLQuantizationType} - {"F32", "F16"} | {"mixed"}
+    return ROUNDED_TOLERANCE if case.split("-")[-1] in rounded else FLOAT_TOLERANCE
+
+
+@pytest.mark.parametrize(
+    ("case", "device"),
+    [
+        (case, device)
+        for case in [*cases.GGUF_CASES, *cases.CHECKPOINT_CASES]
+        for device in DEVICES
+        if device != "vulkan0" or case in VULKAN_CASES
+    ],
+)
+def test_a_tiny_model_agrees(candor, tmp_path, record_property, case, device):
+    rows = logits(candor, cases.write_gguf(case, tmp_path, candor), device)
+    differences = {"llama.cpp": largest_difference(log_probabilities(rows), LLAMA_CPP[case])}
+    if case in cases.CHECKPOINT_CASES:
+        differences["transformers"] = largest_difference(rows, TRANSFORMERS[case])
+    for oracle, difference in differences.items():
+        record_property(oracle, difference)
+        assert difference <= tolerance(case), oracle
+
+
+@pytest.mark.parametrize(
+    ("case", "other"),
+    [
+        ("llama-F16", "llama-linear"),
+        ("llama-F16", "llama-llama3"),
+        ("llama-linear", "llama-yarn"),
+        ("llama-yarn", "llama-yarn-without-context"),
+        ("qwen2-yarn", "qwen2-yarn-attn-factor"),
+    ],
+)
+def test_one_wrong_setting_would_be_noticed(candor, tmp_path, case, other):
+    rows = logits(candor, cases.write_gguf(case, tmp_path, candor), "cpu")
+    assert largest_difference(log_probabilities(rows), LLAMA_CPP[other]) > 5 * tolerance(other)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_real_model_agrees_with_transformers(online_candor, record_property, device):
+    expected = TRANSFORMERS[cases.REAL_MODEL]
+    online_candor("pull", f"{cases.REAL_MODEL}:F16", timeout=900)
+    model = json.loads(online_candor("show", f"{cases.REAL_MODEL}:F16", "--json").stdout)["path"]
+    tokens = json.loads(online_candor("tokenize", "-m", model, "--stdin", "--ids", input=expected["text"]).stdout)
+    assert tokens == expected["tokens"]
+    rows = logits(online_candor, model, device, tokens, len(tokens) - len(expected["rows"]) + 1)
+    difference = largest_difference(rows, expected["rows"])
+    record_property("transformers", difference)
+    assert difference <= 0.05  # Of logits that reach 30.

@@ -1,0 +1,1 @@
+candor_test(quant candor_quant)
