@@ -120,7 +120,9 @@ def test_older_spellings_give_the_same_model(convert):
     old = random_checkpoint(rope_theta=500, rope_scaling={"type": "Linear", "factor": 2}, tie_word_embeddings=True)
     del old.config["architectures"]
     old.files["tokenizer.json"]["model"]["merges"] = list(map(" ".join, old.files["tokenizer.json"]["model"]["merges"]))
-    old.files["special_tokens_map.json"] = {"eos_token": {"content": old.files["tokenizer_config.json"].pop("eos_token")}}
+    old.files["special_tokens_map.json"] = {
+        "eos_token": {"content": old.files["tokenizer_config.json"].pop("eos_token")}
+    }
     old.tensors["model.layers.0.self_attn.rotary_emb.inv_freq"] = np.ones(16, np.float32)
     old.tensors["lm_head.weight"] = old.tensors.pop("model.embed_tokens.weight")
     rope = {"rope_type": "linear", "factor": 2.0, "rope_theta": 500.0}

@@ -4,7 +4,7 @@
     python tests/oracles/record.py llama-quantize PATH_TO_llama-quantize VERSION
     python tests/oracles/record.py transformers      # needs torch and transformers
 
-The first runs build/candor to convert the Hugging Face folders.
+The first needs a llama.cpp built with BLAS, as conda-forge's is, and build/candor to convert Hugging Face folders.
 """
 
 import contextlib
@@ -24,9 +24,16 @@ import oracle_cases as cases  # noqa: E402
 import quantizer_cases  # noqa: E402
 
 LIKELIEST = 8
+ROWS = len(cases.TOKENS) - cases.PROMPT_LENGTH + 1
+# llama.cpp rounds activations to 8 bits, except in batches this large, which it gives to BLAS. Asking for this many
+# rows of logits at once keeps that noise out of the recording.
+BLAS_ROWS = 32
 CONVERSATION = [
     {"role": "user", "content": "Name 3 rivers of Europe, and say which is the longest."},
-    {"role": "assistant", "content": "The Danube, the Rhine and the Volga. At about 3,500 km, the longest is the Volga"},
+    {
+        "role": "assistant",
+        "content": "The Danube, the Rhine and the Volga. At about 3,500 km, the longest is the Volga",
+    },
 ]
 
 
@@ -49,7 +56,8 @@ def llama_server(program, model):
             return json.load(reply)
 
     # An F32 cache and plain attention are llama.cpp's most precise.
-    flags = "--host 127.0.0.1 --device none -t 1 -c 256 -np 1 -fa off -ctk f32 -ctv f32 --no-warmup --fit off"
+    flags = "--host 127.0.0.1 --device none -t 1 -fa off -ctk f32 -ctv f32 --no-warmup --fit off"
+    flags += f" -np {BLAS_ROWS} --kv-unified -c 2304 -b 2304 -ub 2304"
     log = model.with_suffix(".log")
     command = [program, "-m", model, "--port", str(port), *flags.split()]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
@@ -64,18 +72,18 @@ def llama_server(program, model):
 
 
 def record_llama_cpp(folder, program):
+    ends = range(len(cases.TOKENS) - BLAS_ROWS + 1, len(cases.TOKENS) + 1)
+    # The server reports nothing for a token that is not whole UTF-8, so the grammar picks one that is.
+    request = {"n_predict": 1, "n_probs": LIKELIEST, "grammar": 'root ::= "a"'}
+    request["prompt"] = [cases.TOKENS[:end] for end in ends]
     results = {}
     for case in [*cases.GGUF_CASES, *cases.CHECKPOINT_CASES]:
         model = cases.write_gguf(case, folder, lambda *arguments: run(ROOT / "build" / "candor", *arguments))
         with llama_server(program, model) as complete:
-            rows = results[case] = []
-            for end in range(cases.PROMPT_LENGTH, len(cases.TOKENS) + 1):
-                # The server reports nothing for a token that is not whole UTF-8, so the grammar picks one that is.
-                request = {"n_predict": 1, "n_probs": LIKELIEST, "cache_prompt": False, "grammar": 'root ::= "a"'}
-                reply = complete(request | {"prompt": cases.TOKENS[:end]})
-                assert reply["tokens_evaluated"] == end
-                likeliest = reply["completion_probabilities"][0]["top_logprobs"]
-                rows.append({entry["id"]: round(entry["logprob"], 4) for entry in likeliest})
+            replies = complete(request)[-ROWS:]
+        assert [reply["tokens_evaluated"] for reply in replies] == list(ends[-ROWS:])
+        rows = [reply["completion_probabilities"][0]["top_logprobs"] for reply in replies]
+        results[case] = [{entry["id"]: round(entry["logprob"], 4) for entry in row} for row in rows]
     version = next(line for line in run(program, "--version").splitlines() if line.startswith("version"))
     return f"llama-server {version}", results
 
@@ -92,8 +100,8 @@ def record_llama_quantize(folder, program, version):
 
 
 def record_transformers(folder):
-    import torch  # noqa: PLC0415
-    import transformers  # noqa: PLC0415
+    import torch
+    import transformers
 
     def likeliest(source, tokens, rows):
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
@@ -106,9 +114,8 @@ def record_transformers(folder):
             for row in zip(ids.tolist(), values.tolist(), strict=True)
         ]
 
-    rows = len(cases.TOKENS) - cases.PROMPT_LENGTH + 1
     results = {
-        case: likeliest(checkpoint().write(folder / case), cases.TOKENS, rows)
+        case: likeliest(checkpoint().write(folder / case), cases.TOKENS, ROWS)
         for case, checkpoint in cases.CHECKPOINT_CASES.items()
     }
     tokenizer = transformers.AutoTokenizer.from_pretrained(cases.REAL_MODEL)

@@ -1,9 +1,9 @@
 """Candor's logits against recorded ones: llama.cpp's for the same GGUF file, and transformers' for the same folder."""
 
 import json
+import re
 import subprocess
 
-import gguf
 import numpy as np
 import oracle_cases as cases
 import pytest
@@ -12,8 +12,7 @@ LLAMA_CPP = cases.recorded("llama.cpp")
 TRANSFORMERS = cases.recorded("transformers")
 DEVICES = ("reference", "cpu", "vulkan0")
 
-# The largest difference in any recorded value. With quantized weights llama.cpp rounds activations to 8 bits, and so
-# does `cpu`, each in its own way; with BF16 weights llama.cpp rounds them to BF16.
+# The largest difference in any recorded value. `cpu` rounds activations to 8 bits where weights are quantized.
 FLOAT_TOLERANCE = 0.01
 ROUNDED_TOLERANCE = 0.1
 
@@ -22,8 +21,6 @@ VULKAN_CASES = ("llama-mixed", "qwen2-mixed", "qwen3-mixed", "hf-llama-llama3", 
 
 
 def logits(candor, model, device, tokens=cases.TOKENS, prompt_length=cases.PROMPT_LENGTH):
-    if device == "vulkan0" and device not in candor("devices").stdout.split():
-        pytest.skip("`candor devices` does not list vulkan0")
     probe = candor.binary.parent / "tests" / "logits_probe"
     command = [probe, model, device, str(prompt_length), *map(str, tokens)]
     output = subprocess.run(command, env=candor.env, stdout=subprocess.PIPE, check=True, timeout=900).stdout
@@ -36,13 +33,12 @@ def log_probabilities(rows):
 
 def largest_difference(rows, recorded):
     pairs = zip(rows, recorded, strict=True)
-    return np.max([abs(row[int(token)] - value) for row, values in pairs for token, value in values.items()])
+    return float(np.max([abs(row[int(token)] - value) for row, values in pairs for token, value in values.items()]))
 
 
-def tolerance(case):
+def tolerance(case, device):
     """Cases are F16 unless their name says otherwise."""
-    rounded = {weight_type.name for weight_type in gguf.GGMLQuantizationType} - {"F32", "F16"} | {"mixed"}
-    return ROUNDED_TOLERANCE if case.split("-")[-1] in rounded else FLOAT_TOLERANCE
+    return ROUNDED_TOLERANCE if device == "cpu" and re.search(r"-(Q\d|mixed)", case) else FLOAT_TOLERANCE
 
 
 @pytest.mark.parametrize(
@@ -61,7 +57,7 @@ def test_a_tiny_model_agrees(candor, tmp_path, record_property, case, device):
         differences["transformers"] = largest_difference(rows, TRANSFORMERS[case])
     for oracle, difference in differences.items():
         record_property(oracle, difference)
-        assert difference <= tolerance(case), oracle
+        assert difference <= tolerance(case, device), oracle
 
 
 @pytest.mark.parametrize(
@@ -76,7 +72,7 @@ def test_a_tiny_model_agrees(candor, tmp_path, record_property, case, device):
 )
 def test_one_wrong_setting_would_be_noticed(candor, tmp_path, case, other):
     rows = logits(candor, cases.write_gguf(case, tmp_path, candor), "cpu")
-    assert largest_difference(log_probabilities(rows), LLAMA_CPP[other]) > 5 * tolerance(other)
+    assert largest_difference(log_probabilities(rows), LLAMA_CPP[other]) > 5 * FLOAT_TOLERANCE
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -89,4 +85,4 @@ def test_the_real_model_agrees_with_transformers(online_candor, record_property,
     rows = logits(online_candor, model, device, tokens, len(tokens) - len(expected["rows"]) + 1)
     difference = largest_difference(rows, expected["rows"])
     record_property("transformers", difference)
-    assert difference <= 0.05  # Of logits that reach 30.
+    assert difference <= 0.05
