@@ -36,16 +36,12 @@ void dispatch(std::vector<std::string> words) {
               "the command comes first, as in `candor run MODEL`; `candor --help` lists them");
 }
 
-}  // namespace
-}  // namespace candor::cli
-
-int main(int argc, char** argv) {
-  using namespace candor;
+int exit_status_of(std::vector<std::string> words) {
   report_failed_writes();
   try {
-    cli::dispatch({argv + 1, argv + argc});
+    dispatch(std::move(words));
     return 0;
-  } catch (const cli::Answered&) {
+  } catch (const Answered&) {
     return 0;
   } catch (const Stopped& stopped) {
     exit_as(stopped);
@@ -56,3 +52,8 @@ int main(int argc, char** argv) {
   }
   return 1;
 }
+
+}  // namespace
+}  // namespace candor::cli
+
+int main(int argc, char** argv) { return candor::cli::exit_status_of({argv + 1, argv + argc}); }
