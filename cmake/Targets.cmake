@@ -10,13 +10,18 @@ function(candor_library name)
   target_link_libraries(candor_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# candor_test(NAME deps...) makes the program NAME_test and registers it with CTest.
-function(candor_test name)
+# candor_test_program(NAME deps...) makes the program NAME_test.
+function(candor_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE candor_test_support GTest::gtest_main ${ARGN})
   # The code under test is optimised; optimising the assertions too would triple the time to build them.
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()
+
+# candor_test(NAME deps...) also registers it with CTest.
+function(candor_test name)
+  candor_test_program(${name} ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()

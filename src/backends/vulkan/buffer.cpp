@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/units.h"
 
 namespace candor::vulkan {
@@ -19,11 +20,12 @@ Buffer::Buffer(const Context& context, std::uint64_t bytes, MemoryUse use) {
                    action);
   VkMemoryRequirements needs{};
   vkGetBufferMemoryRequirements(device, *buffer_, &needs);
-  memory_ = create(device, vkAllocateMemory, vkFreeMemory,
-                   {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                    .allocationSize = needs.size,
-                    .memoryTypeIndex = choose_memory_type(context.gpu().memory, use, needs.memoryTypeBits)},
-                   action);
+  const std::optional<std::uint32_t> type = choose_memory_type(context.gpu().memory, use, needs.memoryTypeBits);
+  if (!type) throw Error("the Vulkan driver offers no suitable kind of memory", "update the GPU's driver");
+  memory_ =
+      create(device, vkAllocateMemory, vkFreeMemory,
+             {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = *type},
+             action);
   check(vkBindBufferMemory(device, *buffer_, *memory_, 0), action);
   if (use == MemoryUse::device) return;
   void* mapped = nullptr;

@@ -97,6 +97,7 @@ void choose_subgroup_size(Gpu& gpu) {
     return;
   }
   gpu.shaders.subgroup_size = size;
+  gpu.shaders.band_threads = std::max(gpu.shaders.band_threads, size);
   gpu.chooses_subgroup_size = choice;
   if (choice) gpu.shaders.threads = std::min(gpu.shaders.threads, sizes.maxComputeWorkgroupSubgroups * size);
   gpu.extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
@@ -109,8 +110,10 @@ void read_memory(Gpu& gpu, bool has_budget) {
                                            .pNext = has_budget ? &budget : nullptr};
   vkGetPhysicalDeviceMemoryProperties2(gpu.handle, &memory);
   gpu.memory = memory.memoryProperties;
-  const std::uint32_t heap = gpu.memory.memoryTypes[choose_memory_type(gpu.memory, MemoryUse::device)].heapIndex;
-  if (has_budget) gpu.free_bytes = budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+  if (const auto type = choose_memory_type(gpu.memory, MemoryUse::device); type && has_budget) {
+    const std::uint32_t heap = gpu.memory.memoryTypes[*type].heapIndex;
+    gpu.free_bytes = budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+  }
   gpu.max_allocation_bytes = query<VkPhysicalDeviceMaintenance3Properties>(
                                  gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)
                                  .maxMemoryAllocationSize;
@@ -120,6 +123,8 @@ void describe(Gpu& gpu) {
   const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
   gpu.shaders = {.threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
                  .shared_bytes = limits.maxComputeSharedMemorySize};
+  // A fifth or less of the peak of the slowest Radeons of each kind.
+  gpu.assumed_cost_per_second = gpu.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 1e11 : 3e10;
   expect_usable(gpu);
   choose_queue(gpu);
 
@@ -160,7 +165,8 @@ std::vector<Gpu> find_gpus(std::vector<std::string>& problems) {
 
 // The part of a card's memory that the host can see is often only 256 MiB, and what overflows it is read over the bus.
 // So the GPU's data avoids visible memory, and the host's avoids the card.
-std::uint32_t choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use, std::uint32_t allowed) {
+std::optional<std::uint32_t> choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
+                                                std::uint32_t allowed) {
   constexpr VkFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
   constexpr VkFlags mappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   constexpr VkFlags cached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
@@ -178,8 +184,7 @@ std::uint32_t choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory,
       continue;
     if (!best || merit(index) > merit(*best)) best = index;
   }
-  if (!best) throw Error("the Vulkan driver offers no suitable kind of memory", "update the driver");
-  return *best;
+  return best;
 }
 
 }  // namespace candor::vulkan

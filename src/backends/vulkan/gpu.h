@@ -14,6 +14,7 @@ struct ShaderLimits {
   std::uint32_t threads = 0;  // In a workgroup.
   std::uint32_t shared_bytes = 0;
   std::optional<std::uint32_t> subgroup_size;  // None where the subgroup rung cannot run or cannot be trusted.
+  std::uint32_t band_threads = 32;             // Threads that read neighbouring rows together: whole subgroups.
 };
 
 // A physical device, and what it said of itself when it was found.
@@ -28,6 +29,7 @@ struct Gpu {
 
   std::uint32_t queue_family = 0;
   std::uint32_t timestamp_bits = 0;
+  double assumed_cost_per_second = 0;  // See Dispatch::cost. It paces the first step, before any was timed.
   ShaderLimits shaders;
   bool chooses_subgroup_size = false;   // Else it has only one.
   std::vector<const char*> extensions;  // Those to enable.
@@ -39,7 +41,7 @@ std::vector<Gpu> find_gpus(std::vector<std::string>& problems);
 enum class MemoryUse { device, upload, download };
 
 // The best of the memory types whose bits are set in `allowed`.
-std::uint32_t choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
-                                 std::uint32_t allowed = ~0U);
+std::optional<std::uint32_t> choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,
+                                                std::uint32_t allowed = ~0U);
 
 }  // namespace candor::vulkan

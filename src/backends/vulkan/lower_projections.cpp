@@ -21,7 +21,7 @@ struct Tiling {
 
 Tiling matvec_tiling(std::uint32_t tokens, std::uint32_t columns, bool gated, const ShaderLimits& limits) {
   const std::uint32_t units = divide_up(columns, unit_columns);
-  const std::uint32_t rows = std::max(32U, limits.subgroup_size.value_or(0));
+  const std::uint32_t rows = limits.band_threads;
   // More bands keep more loads in flight, until a band has too little to do beside joining its sums. Gated matrices
   // are tall enough to fill a GPU with fewer.
   const std::uint32_t most_bands = std::min(limits.threads / rows, gated ? 4U : 16U);

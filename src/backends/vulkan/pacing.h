@@ -21,12 +21,14 @@ class Pace {
  public:
   static constexpr std::chrono::duration<double> target = std::chrono::milliseconds(200);
 
+  explicit Pace(double cost_per_second) : cost_per_second_(cost_per_second) {}
+
   // Moves in steps of two, so that recorded commands stay valid while the speed wavers.
   double cost_budget() const;
   void observe(double cost, std::chrono::duration<double> elapsed);
 
  private:
-  double cost_per_second_ = 5e10;  // Until measured: below the slowest integrated GPU.
+  double cost_per_second_;
 };
 
 }  // namespace candor::vulkan

@@ -41,6 +41,7 @@ class VulkanStage final : public Stage {
         plan_(plan),
         layout_(layout),
         lowering_(plan, layout, context.gpu().shaders),
+        pace_(context.gpu().assumed_cost_per_second),
         table_(context, step_table_bytes(layout.capacity), MemoryUse::device) {
     expect_launchable(context.gpu());
     for (const Arena& arena : layout.arenas) arenas_.emplace_back(context, arena.bytes, MemoryUse::device);

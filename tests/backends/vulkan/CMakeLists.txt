@@ -1,1 +1,33 @@
-candor_test(vulkan candor_conformance candor_vulkan)
+candor_test_program(vulkan candor_conformance candor_vulkan)
+
+# One run of the program on one driver, under the validation layer. A driver that is not installed shows as disabled.
+function(test_on_driver name manifest filter)
+  add_test(NAME vulkan.${name} COMMAND vulkan_test --gtest_brief=1 --gtest_filter=${filter})
+  set(environment
+    VK_ICD_FILENAMES=${manifest}
+    VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+    VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
+    CANDOR_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}
+    ${ARGN})
+  set_tests_properties(vulkan.${name} PROPERTIES
+    ENVIRONMENT "${environment}" FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)" LABELS driver)
+  if(NOT manifest)
+    set_tests_properties(vulkan.${name} PROPERTIES DISABLED ON)
+  endif()
+endfunction()
+
+file(GLOB system_lavapipe /usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json /usr/share/vulkan/icd.d/lvp_icd.json)
+file(GLOB lavapipe ${PROJECT_SOURCE_DIR}/.tools/vulkan/share/vulkan/icd.d/lvp_icd*.json)
+file(GLOB swiftshader /usr/lib/chromium/vk_swiftshader_icd.json)
+
+if(lavapipe)
+  # The system's is older, and binds so little that real tensors exceed it.
+  test_on_driver(system_lavapipe "${system_lavapipe}" *Limit*)
+else()
+  set(lavapipe ${system_lavapipe})
+endif()
+foreach(lanes 4 8 16)
+  math(EXPR bits "32 * ${lanes}")
+  test_on_driver(lavapipe_${lanes} "${lavapipe}" * LP_NATIVE_VECTOR_WIDTH=${bits} CANDOR_TEST_SUBGROUP_SIZE=${lanes})
+endforeach()
+test_on_driver(swiftshader "${swiftshader}" *)

@@ -2,7 +2,6 @@
 #extension GL_EXT_control_flow_attributes : require
 #ifdef SUBGROUP
 #extension GL_KHR_shader_subgroup_arithmetic : require
-#extension GL_KHR_shader_subgroup_ballot : require
 #endif
 
 // The one descriptor set of all kernels: Bindings in dispatch.h.

@@ -1,0 +1,1 @@
+candor_test(vulkan_host candor_vulkan)
