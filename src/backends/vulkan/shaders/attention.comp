@@ -82,7 +82,7 @@ void score(uint start, out vec4 scores[QUERY_QUADS]) {
     next = cache_quads[key_quad(start, thread_index(), min(quad + 1, KEY_QUADS - 1))];
     [[unroll]] for (uint q = 0; q < QUERIES; ++q) {
       [[unroll]] for (uint j = 0; j < 2; ++j) {
-        const vec4 query = four_inputs(index_of(q) * HEAD_WIDTH, 8 * quad + 4 * j, HEAD_WIDTH, HEAD_WIDTH % 8 == 0);
+        const vec4 query = four_inputs(index_of(q), 2 * quad + j, HEAD_WIDTH, HEAD_WIDTH % 8 == 0);
         scores[q / 4][q % 4] = add_dot(scores[q / 4][q % 4], key[j], query);
       }
     }

@@ -29,7 +29,7 @@ void fill_tiles(uint part, uint first_row, uint first_token, uint group_index) {
   if (thread >= TILE_ROWS) {
     [[unroll]] for (uint i = 0; i < TILE_TOKENS * QUADS / TILE_ROWS; ++i) {
       const uint index = i * TILE_ROWS + thread - TILE_ROWS;
-      activations[index] = four_activations(first_token + index / QUADS, (group_index * QUADS + index % QUADS) * 4);
+      activations[index] = four_activations(first_token + index / QUADS, group_index * QUADS + index % QUADS);
     }
     return;
   }

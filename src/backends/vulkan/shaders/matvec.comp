@@ -25,7 +25,7 @@ void sum_activations(uint first_token) {
   for (uint index = thread_index(); index < 2 * UNITS * TOKENS; index += THREADS) {
     const uint token = index / (2 * UNITS), group = index % (2 * UNITS);
     vec4 sum = vec4(0);
-    [[unroll]] for (uint i = 0; i < 8; ++i) sum += four_activations(first_token + token, group * GROUP_COLUMNS + 4 * i);
+    [[unroll]] for (uint i = 0; i < 8; ++i) sum += four_activations(first_token + token, 8 * group + i);
     activation_sums[group * TOKENS + token] = sum.x + sum.y + sum.z + sum.w;
   }
   barrier();
@@ -47,8 +47,7 @@ void accumulate(uint type, Row row, uint first_token, uint band) {
         [[unroll]] for (uint m = 0; m < MATRICES; ++m) {
           const vec4 values = four_values(types[m], groups[m], i);
           [[unroll]] for (uint t = 0; t < TOKENS; ++t) {
-            const uint column = unit * UNIT_COLUMNS + side * GROUP_COLUMNS + 4 * i;
-            dots[m][t] = add_dot(dots[m][t], values, four_activations(first_token + t, column));
+            dots[m][t] = add_dot(dots[m][t], values, four_activations(first_token + t, 16 * unit + (8 * side + i)));
             if (i == 7 || i == 3 && types[m] == Q6_K) {
               sums[m][t] = fma(dots[m][t], groups[m].scales[i / 4], sums[m][t]);
               dots[m][t] = 0;

@@ -32,10 +32,11 @@ uint thread_index() {
 
 uint divide_up(uint value, uint divisor) { return (value + divisor - 1) / divisor; }
 
-// Inputs start + column to start + column + 3 of a row that is `width` wide; zeros past its end. `column` is a multiple
-// of 4. When the caller knows that all four exist and are aligned, `whole` makes this one load.
-vec4 four_inputs(uint start, uint column, uint width, bool whole) {
-  if (whole) return input_quads[start / 4 + column / 4];
+// Inputs 4 * quad to 4 * quad + 3 of a row that is `width` wide; zeros past its end. When the caller knows that all
+// four exist and are aligned, `whole` makes this one load.
+vec4 four_inputs(uint row, uint quad, uint width, bool whole) {
+  if (whole) return input_quads[row * (width / 4) + quad];
+  const uint start = row * width, column = 4 * quad;
   vec4 four;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
     const float value = inputs[start + min(column + i, width - 1)];

@@ -31,8 +31,8 @@ uint part_of_workgroup() {
 }
 
 // Tokens past the end repeat the last, so that no thread has to branch.
-vec4 four_activations(uint token, uint column) {
-  return four_inputs(min(token, tokens - 1) * COLUMNS, column, COLUMNS, COLUMNS % UNIT_COLUMNS == 0);
+vec4 four_activations(uint token, uint quad) {
+  return four_inputs(min(token, tokens - 1), quad, COLUMNS, COLUMNS % UNIT_COLUMNS == 0);
 }
 
 float add_bias(uint part, uint row, float sum) {
