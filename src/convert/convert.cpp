@@ -152,7 +152,7 @@ void convert_model(const fs::path& folder, const fs::path& output, std::optional
   conversion::describe_vocabulary(folder, config, recipe);
   conversion::describe_chat_settings(folder, recipe);
   // A vocabulary that cannot be loaded is better found before the weights are written.
-  Tokenizer{recipe.metadata};
+  const Tokenizer loaded(recipe.metadata);
 
   for (const std::string& notice : recipe.notices) log::notice(notice);
   conversion::write_model(output, std::move(recipe.metadata), sources, quantization.value_or(quantization_named("F16")),

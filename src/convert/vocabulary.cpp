@@ -45,13 +45,13 @@ std::map<std::uint64_t, Piece> read_added_tokens(const fs::path& folder, const T
 }
 
 void add_tokens(const std::map<std::uint64_t, Piece>& added, std::span<Piece> pieces, Recipe& recipe) {
-  for (auto entry = added.begin(); entry != added.end(); ++entry) {
-    if (entry->first >= pieces.size()) {
-      recipe.notices.push_back(fmt::format("added tokens from {} on are left out: the model has no weights for them",
-                                           quote(entry->second.text)));
+  for (const auto& [id, piece] : added) {
+    if (id >= pieces.size()) {
+      recipe.notices.push_back(
+          fmt::format("added tokens from {} on are left out: the model has no weights for them", quote(piece.text)));
       return;
     }
-    pieces[entry->first] = entry->second;
+    pieces[id] = piece;
   }
 }
 

@@ -12,10 +12,10 @@
 #include "engine/engine.h"
 #include "formats/model_file.h"
 
+namespace candor {
 namespace {
 
 void print_logits(const std::vector<std::string>& arguments) {
-  using namespace candor;
   const std::size_t prompt_length = std::stoul(arguments.at(2));
   std::vector<Token> tokens;
   for (std::size_t i = 3; i < arguments.size(); ++i) tokens.push_back(std::stoi(arguments[i]));
@@ -33,10 +33,11 @@ void print_logits(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
+}  // namespace candor
 
 int main(int argc, char** argv) {
   try {
-    print_logits({argv + 1, argv + argc});
+    candor::print_logits({argv + 1, argv + argc});
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: {}\n", error.what());
