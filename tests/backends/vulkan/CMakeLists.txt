@@ -30,4 +30,5 @@ foreach(lanes 4 8 16)
   math(EXPR bits "32 * ${lanes}")
   test_on_driver(lavapipe_${lanes} "${lavapipe}" * LP_NATIVE_VECTOR_WIDTH=${bits} CANDOR_TEST_SUBGROUP_SIZE=${lanes})
 endforeach()
-test_on_driver(swiftshader "${swiftshader}" *)
+# SwiftShader takes a second to compile a pipeline, so it runs only the plain rung, and each weight type only once.
+test_on_driver(swiftshader "${swiftshader}" -*OneBlock*:*.Gates/*:*EveryType:*EveryVariant CANDOR_TEST_PLAIN=1)

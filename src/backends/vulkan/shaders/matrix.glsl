@@ -50,8 +50,13 @@ Block find_block(uint type, Row row, uint unit) {
   return Block(row.matrix, start + row.lane, 4 * (start + block_quads(type) * PANEL_ROWS) + row.lane);
 }
 
-uvec4 quad_of(Block block, uint index) { return matrix_quads[block.matrix].at[block.first_quad + index * PANEL_ROWS]; }
-uint word_of(Block block, uint index) { return matrix_words[block.matrix].at[block.first_word + index * PANEL_ROWS]; }
+uvec4 quad_of(Block block, uint index) {
+  return matrix_quads[buffer_index(block.matrix)].at[block.first_quad + index * PANEL_ROWS];
+}
+
+uint word_of(Block block, uint index) {
+  return matrix_words[buffer_index(block.matrix)].at[block.first_word + index * PANEL_ROWS];
+}
 
 // 32 weights of a row, still packed: weight = value * scales[column / 16] + offset.
 struct Group {

@@ -20,7 +20,7 @@ void main() {
     const uint column = i * THREADS + thread_index();
     const float value = inputs[start + min(column, WIDTH - 1)];
     squares += column < WIDTH ? value * value : 0;
-    scaled[i] = value * vectors[0].at[min(column, WIDTH - 1)];
+    scaled[i] = value * vector_at(0, min(column, WIDTH - 1));
   }
   const float factor = inversesqrt(workgroup_sum(squares) / float(WIDTH) + epsilon);
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {

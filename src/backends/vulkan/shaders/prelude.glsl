@@ -19,6 +19,11 @@ layout(binding = INPUT_BINDING) readonly buffer InputQuads { vec4 input_quads[];
 layout(binding = OUTPUT_BINDING) writeonly buffer Output { float outputs[]; };
 layout(binding = VECTORS_BINDING) readonly buffer Vector { float at[]; } vectors[MAX_PARTS];
 
+// Every index into an array of buffers passes through this. SwiftShader runs branches that no thread takes, with
+// whatever its variables held, and follows such an index even then.
+uint buffer_index(uint index) { return min(index, MAX_PARTS - 1); }
+float vector_at(uint vector, uint index) { return vectors[buffer_index(vector)].at[index]; }
+
 // The pipeline pins this size and asks for full subgroups, so thread_index() has no gaps.
 layout(constant_id = 0) const uint SUBGROUP_SIZE = 1;
 

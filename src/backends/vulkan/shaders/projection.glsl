@@ -37,7 +37,7 @@ vec4 four_activations(uint token, uint quad) {
 
 float add_bias(uint part, uint row, float sum) {
   if (parts[part].first_bias == NO_BIAS) return sum;
-  return sum + vectors[part].at[parts[part].first_bias + row];
+  return sum + vector_at(part, parts[part].first_bias + row);
 }
 
 // `up` counts only when GATED.

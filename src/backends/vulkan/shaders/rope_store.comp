@@ -50,14 +50,14 @@ void load_head(uint start, bool is_key) {
     factor = inversesqrt(workgroup_sum(squares) / float(HEAD_WIDTH) + epsilon);
   }
   for (uint d = thread_index(); d < HEAD_WIDTH; d += THREADS) {
-    head[d] = NORM ? inputs[start + d] * factor * vectors[is_key ? 2 : 1].at[d] : inputs[start + d];
+    head[d] = NORM ? inputs[start + d] * factor * vector_at(is_key ? 2 : 1, d) : inputs[start + d];
   }
 }
 
 void turn_head(uint position) {
   for (uint pair = thread_index(); pair < turned_pairs; pair += THREADS) {
     const uint a = ADJACENT_PAIRS ? 2 * pair : pair, b = ADJACENT_PAIRS ? a + 1 : a + turned_pairs;
-    const vec2 turn = cosine_and_sine(position, vectors[0].at[pair]) * magnitude;
+    const vec2 turn = cosine_and_sine(position, vector_at(0, pair)) * magnitude;
     const vec2 before = vec2(head[a], head[b]);
     head[a] = before.x * turn.x - before.y * turn.y;
     head[b] = before.x * turn.y + before.y * turn.x;
