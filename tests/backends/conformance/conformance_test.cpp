@@ -15,8 +15,6 @@ namespace {
 
 // A few thousand fp32 roundings of 6e-8 each, with room for cancellation.
 constexpr double fp32_tolerance = 3e-5;
-// Vulkan specifies sines and cosines to an absolute 2^-11, and each output sums two products.
-constexpr double sine_tolerance = 1e-3;
 // A key or value on the edge between two f16 numbers may round either way, which moves it by 2^-10.
 constexpr double f16_cache_tolerance = 2e-3;
 // Rounding activations to int8 adds noise of about 0.6% in each of a tiny model's nine matmuls.
@@ -224,7 +222,7 @@ TEST_P(EachHeadShape, TurnsQueries) {
   expect_matches_reference(plan,
                            {qkv_trial(random, GetParam(), {{.rows = 1, .pages = {0}}}),
                             qkv_trial(random, GetParam(), {{.rows = 70, .pages = {1, 0}}})},
-                           {sine_tolerance});
+                           {fp32_tolerance});
 }
 
 TEST(Conformance, TurnsQueriesAtLatePositions) {
@@ -232,7 +230,7 @@ TEST(Conformance, TurnsQueriesAtLatePositions) {
   const HeadShape shape{2, 1, 16, 16, RopePairs::halves, false};
   SequenceRun late{.rows = 3, .first_position = 131'000, .pages = std::vector<std::uint32_t>(2047)};
   std::iota(late.pages.begin(), late.pages.end(), 0);
-  expect_matches_reference(attention_plan(random, shape, false), {qkv_trial(random, shape, {late})}, {sine_tolerance});
+  expect_matches_reference(attention_plan(random, shape, false), {qkv_trial(random, shape, {late})}, {fp32_tolerance});
 }
 
 TEST_P(EachHeadShape, AttendsOverRaggedSequencesOnScatteredPages) {

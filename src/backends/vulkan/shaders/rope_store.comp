@@ -26,13 +26,18 @@ layout(push_constant) uniform Arguments {
 
 shared float head[HEAD_WIDTH];
 
-// Vulkan's sine is only specified within one turn. The first two parts of 2 pi are so short that their products are
-// exact for a million positions and more.
+vec2 double_angle(vec2 turn) { return vec2(turn.x * turn.x - turn.y * turn.y, 2 * turn.x * turn.y); }
+
+// Vulkan promises its sine only to 2^-11, and only within one turn, so this sums the series for a quarter of the angle.
+// The first two parts of 2 pi are so short that their products are exact for a million positions and more.
 vec2 cosine_and_sine(uint position, float frequency) {
   precise const float angle = float(position) * frequency;
   const float turns = round(angle * 0.15915494309189535);
   precise const float reduced = angle - turns * 6.25 - turns * 0.03125 - turns * 0.0019353071795864769;
-  return vec2(cos(reduced), sin(reduced));
+  const float x = reduced / 4;
+  vec2 series = vec2(1);
+  [[unroll]] for (uint n = 8; n > 0; n -= 2) series = 1 - x * x / vec2(n * (n - 1), n * (n + 1)) * series;
+  return double_angle(double_angle(series * vec2(1, x)));
 }
 
 // Drivers may round packHalf2x16 toward zero, which would shrink every key, so this rounds to nearest first.
