@@ -1,5 +1,5 @@
 find_path(VOLK_FOLDER volk.c REQUIRED)
-find_program(GLSLC glslc REQUIRED)
+find_program(GLSLC glslc HINTS ${PROJECT_SOURCE_DIR}/.tools/vulkan/bin REQUIRED)
 
 # volk finds the Vulkan loader at run time, so the program starts on a machine that has none.
 add_library(candor_volk STATIC ${VOLK_FOLDER}/volk.c)
