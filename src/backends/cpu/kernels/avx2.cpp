@@ -22,6 +22,8 @@ CANDOR_INLINE Halves narrow_f16(Floats floats) {
 }
 CANDOR_INLINE Words zero_extend(Halves halves) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(halves))); }
 
+CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+x"(sum) : : "memory"); }
+
 // AVX2 multiplies bytes into sums of two that saturate at 16 bits. Narrow weights leave room to add several of those
 // before widening. Eight-bit weights leave none, so they are centred and lend their sign to the activations.
 template <unsigned Bits, unsigned ZeroPoint>

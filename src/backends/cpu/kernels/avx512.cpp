@@ -25,6 +25,8 @@ CANDOR_INLINE Words zero_extend(Halves halves) {
   return as<Words>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(halves)));
 }
 
+CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+v"(sum) : : "memory"); }
+
 template <unsigned Bits, unsigned ZeroPoint>
 class ByteDot {
  public:

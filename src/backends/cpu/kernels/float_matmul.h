@@ -46,7 +46,7 @@ template <std::size_t Rows, std::size_t Vectors, class Type>
     CANDOR_UNROLL
     for (std::size_t v = 0; v < Vectors; ++v) {
       const typename Type::Element* address = p.right + k * p.right_stride + v * p.vector_stride;
-      __builtin_prefetch(address + prefetch_distance_bytes / sizeof *address);
+      prefetch(address + prefetch_distance_bytes / sizeof *address);
       right[v] = Type::widen(address);
     }
     CANDOR_UNROLL

@@ -24,6 +24,9 @@ CANDOR_INLINE Halves narrow_f16(Floats floats) {
   return Halves{to_f16(floats[0]), to_f16(floats[1]), to_f16(floats[2]), to_f16(floats[3])};
 }
 
+// There is no way to name a vector register on every processor, and these kernels do not wait for memory.
+CANDOR_INLINE void finish_before_going_on(Floats& /*sum*/) {}
+
 // Multiplies the even and the odd bytes as 16-bit numbers, which any vector unit can.
 template <unsigned Bits, unsigned ZeroPoint>
 class ByteDot {

@@ -45,6 +45,7 @@ CANDOR_INLINE void add_group(Tile<Tokens, Vectors>& tile, const Weights (&weight
 template <class Block, std::size_t Tokens>
 [[gnu::noinline]] void stream_panel(const Product& p, std::size_t row) {
   constexpr std::size_t block_bytes = panel_rows * Block::bytes;
+  constexpr std::size_t lines = (block_bytes + cache_line_bytes - 1) / cache_line_bytes;
   constexpr std::size_t vectors = lanes == 8 && Tokens == 1 ? 2 : 1;
   for (std::size_t lane = 0; lane < panel_rows; lane += vectors * lanes) {
     Tile<Tokens, vectors> tile(nullptr, 0, false);
@@ -56,8 +57,12 @@ template <class Block, std::size_t Tokens>
       for (std::size_t v = 0; v < vectors; ++v) blocks[v] = {{start, lane + v * lanes}};
       CANDOR_UNROLL
       for (std::size_t group = 0; group < Block::groups; ++group) {
-        prefetch(start + prefetch_distance_bytes + group * (block_bytes / Block::groups), block_bytes / Block::groups);
+        CANDOR_UNROLL
+        for (std::size_t line = group * lines / Block::groups; line < (group + 1) * lines / Block::groups; ++line)
+          prefetch(start + prefetch_distance_bytes + line * cache_line_bytes);
         add_group(tile, blocks, group, activations + group);
+        // Left alone, the compiler issues a block's prefetches in one burst, which stalls the arithmetic behind it.
+        finish_before_going_on(tile.sums[0][0]);
       }
     }
     tile.write(p.out + row + lane, p.rows);
@@ -93,7 +98,7 @@ template <class Block>
     Tile<tile_tokens, vectors> tile(out, p.rows, chunk > 0);
     for (std::size_t group = 0; group < groups; ++group) {
       if (prefetched_bytes < chunk_bytes) {
-        for (const std::byte* start : starts) __builtin_prefetch(start + chunk_bytes + prefetched_bytes, 0, 2);
+        for (const std::byte* start : starts) prefetch(start + chunk_bytes + prefetched_bytes);
         prefetched_bytes += cache_line_bytes;
       }
       add_group(tile, strip[group], 0, activations + group);

@@ -31,9 +31,10 @@ inline void narrow_to_f16(const float* in, std::size_t count, std::uint16_t* out
 
 inline std::uint32_t read(const std::uint32_t* words, std::size_t count) {
   Words sums{};
-  for (std::size_t i = 0; i < count; i += 64) {
-    prefetch(words + i + prefetch_distance_bytes / sizeof *words, 64 * sizeof *words);
-    for (std::size_t j = 0; j < 64; j += lanes) sums += load<Words>(words + i + j);
+  constexpr std::size_t line_words = cache_line_bytes / sizeof *words;
+  for (std::size_t i = 0; i < count; i += line_words) {
+    prefetch(words + i + prefetch_distance_bytes / sizeof *words);
+    for (std::size_t j = 0; j < line_words; j += lanes) sums += load<Words>(words + i + j);
   }
   return fold<Fold::sum>(sums);
 }

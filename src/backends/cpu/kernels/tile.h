@@ -27,13 +27,11 @@ struct Tile {
 };
 
 inline constexpr std::size_t cache_line_bytes = 64;
-// Far enough ahead to cover the latency of memory, and to cross page boundaries, where the hardware stops.
-inline constexpr std::size_t prefetch_distance_bytes = 3072;
+// Far enough ahead to cover the latency of memory and to cross page boundaries, where the hardware stops. It is more
+// than two blocks of a panel, because a Q6_K block is read from its end, where its scales are.
+inline constexpr std::size_t prefetch_distance_bytes = 8192;
 
-CANDOR_INLINE void prefetch(const void* start, std::size_t bytes) {
-  CANDOR_UNROLL
-  for (std::size_t offset = 0; offset < bytes; offset += cache_line_bytes)
-    __builtin_prefetch(static_cast<const std::byte*>(start) + offset);
-}
+// Into the L2 cache, which can wait for more lines at once than the L1 can.
+CANDOR_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 }  // namespace candor::cpu::CANDOR_ISA
