@@ -220,8 +220,10 @@ void encode(WeightType type, std::span<const float> weights, std::span<std::byte
     case q4_k: return encode_blocks<encode_grouped<blocks::Q4_K>>(type, 63 * largest_f16, weights, encoded);
     case q5_k: return encode_blocks<encode_grouped<blocks::Q5_K>>(type, 63 * largest_f16, weights, encoded);
     case q6_k: return encode_blocks<encode_q6_k>(type, 31 * 127 * largest_f16, weights, encoded);
+    default:   break;
   }
   // clang-format on
+  throw Error(fmt::format("Candor reads {} weights, but cannot write them", traits(type).name), "choose another type");
 }
 
 }  // namespace candor

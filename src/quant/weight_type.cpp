@@ -20,18 +20,36 @@ constexpr std::array all_traits = {
     WeightTraits{WeightType::q5_0, "Q5_0", 32, sizeof(blocks::Q5_0)},
     WeightTraits{WeightType::q5_1, "Q5_1", 32, sizeof(blocks::Q5_1)},
     WeightTraits{WeightType::q8_0, "Q8_0", 32, sizeof(blocks::Q8_0)},
+    WeightTraits{WeightType::q2_k, "Q2_K", 256, sizeof(blocks::Q2_K)},
+    WeightTraits{WeightType::q3_k, "Q3_K", 256, sizeof(blocks::Q3_K), offsetof(blocks::Q3_K, scale)},
     WeightTraits{WeightType::q4_k, "Q4_K", 256, sizeof(blocks::Q4_K)},
     WeightTraits{WeightType::q5_k, "Q5_K", 256, sizeof(blocks::Q5_K)},
-    WeightTraits{WeightType::q6_k, "Q6_K", 256, sizeof(blocks::Q6_K)},
+    WeightTraits{WeightType::q6_k, "Q6_K", 256, sizeof(blocks::Q6_K), offsetof(blocks::Q6_K, scale)},
+    WeightTraits{WeightType::iq4_nl, "IQ4_NL", 32, sizeof(blocks::IQ4_NL)},
+    WeightTraits{WeightType::iq4_xs, "IQ4_XS", 256, sizeof(blocks::IQ4_XS)},
+    WeightTraits{WeightType::iq3_s, "IQ3_S", 256, sizeof(blocks::IQ3_S)},
+    WeightTraits{WeightType::iq3_xxs, "IQ3_XXS", 256, sizeof(blocks::IQ3_XXS)},
+    WeightTraits{WeightType::iq2_s, "IQ2_S", 256, sizeof(blocks::IQ2_S)},
+    WeightTraits{WeightType::iq2_xs, "IQ2_XS", 256, sizeof(blocks::IQ2_XS)},
+    WeightTraits{WeightType::iq2_xxs, "IQ2_XXS", 256, sizeof(blocks::IQ2_XXS)},
+    WeightTraits{WeightType::iq1_s, "IQ1_S", 256, sizeof(blocks::IQ1_S)},
+    WeightTraits{WeightType::iq1_m, "IQ1_M", 256, sizeof(blocks::IQ1_M)},
+    WeightTraits{WeightType::mxfp4, "MXFP4", 32, sizeof(blocks::MXFP4)},
+    WeightTraits{WeightType::nvfp4, "NVFP4", 64, sizeof(blocks::NVFP4)},
 };
 
 // Other types that GGUF defines, so that a refusal can name them.
-constexpr auto unsupported_types = std::to_array<std::pair<std::uint32_t, std::string_view>>({
-    {9, "Q8_1"},     {10, "Q2_K"},  {11, "Q3_K"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"},
-    {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"}, {22, "IQ2_S"},   {23, "IQ4_XS"},
-    {24, "I8"},      {25, "I16"},   {26, "I32"},    {27, "I64"},   {28, "F64"},     {29, "IQ1_M"},
-    {34, "TQ1_0"},   {35, "TQ2_0"}, {39, "MXFP4"},  {40, "NVFP4"}, {41, "Q1_0"},    {42, "Q2_0"},
-});
+constexpr auto unsupported_types = std::to_array<std::pair<std::uint32_t, std::string_view>>({{9, "Q8_1"},
+                                                                                              {15, "Q8_K"},
+                                                                                              {24, "I8"},
+                                                                                              {25, "I16"},
+                                                                                              {26, "I32"},
+                                                                                              {27, "I64"},
+                                                                                              {28, "F64"},
+                                                                                              {34, "TQ1_0"},
+                                                                                              {35, "TQ2_0"},
+                                                                                              {41, "Q1_0"},
+                                                                                              {42, "Q2_0"}});
 
 }  // namespace
 

@@ -23,8 +23,10 @@ constexpr std::size_t max_gguf_files = 100000;
 
 // Nearest to Q4_K_M in size and quality first.
 constexpr auto default_order = std::to_array<std::string_view>(
-    {"Q4_K_M", "Q4_K", "Q4_K_L", "Q4_K_XL", "Q5_K_M", "Q5_K",    "Q5_K_S", "Q4_K_S", "Q5_K_L", "Q5_K_XL", "Q4_0",
-     "Q4_1",   "Q5_0", "Q5_1",   "Q6_K",    "Q6_K_L", "Q6_K_XL", "Q8_0",   "F16",    "BF16",   "F32"});
+    {"Q4_K_M",  "Q4_K",   "Q4_K_L",  "Q4_K_XL", "Q5_K_M",    "Q5_K",   "Q5_K_S", "Q4_K_S",  "Q5_K_L",
+     "Q5_K_XL", "IQ4_XS", "IQ4_NL",  "MXFP4",   "MXFP4_MOE", "Q4_0",   "Q4_1",   "Q5_0",    "Q5_1",
+     "Q6_K",    "Q6_K_L", "Q6_K_XL", "Q8_0",    "F16",       "BF16",   "F32",    "Q3_K_XL", "Q3_K_L",
+     "Q3_K_M",  "IQ3_M",  "Q3_K_S",  "IQ3_S",   "IQ3_XS",    "IQ3_XXS"});
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -73,6 +75,8 @@ std::string_view without_prefix(std::string_view quantization) {
 // Whether the main weight type that its name states is one that Candor does not read.
 bool is_unreadable(const GgufModel& model) {
   if (model.quantization.empty()) return false;
+  // These name mixes, not types.
+  if (is_one_of(without_prefix(model.quantization), {"IQ2_M", "IQ3_XS", "IQ3_M", "MXFP4_MOE"})) return false;
   const std::vector<std::string_view> words = split(without_prefix(model.quantization), '_');
   if (words.size() == 1) return !find_weight_type(words[0]);
   // Only a K type has mixes of the same layout: Q4_0_4_8 and Q4_K_R4 are other layouts.

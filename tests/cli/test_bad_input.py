@@ -38,7 +38,7 @@ def with_weight_type(model, number):
         (lambda model: model[:16] + struct.pack("<Q", 2**60) + model[24:], str(2**60)),
         (lambda model: model[:24] + struct.pack("<Q", 2**40) + model[32:], str(2**40)),
         (lambda model: with_weight_type(model, 99), "type.* 99"),
-        (lambda model: with_weight_type(model, 23), "IQ4_XS"),
+        (lambda model: with_weight_type(model, 35), "TQ2_0"),
     ],
 )
 def test_a_damaged_file(candor, random_model, damage, cause):

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -17,6 +18,18 @@ namespace candor {
 namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
+
+using enum WeightType;
+const std::map<WeightType, int> precision_bits = {{f32, 30}, {f16, 11}, {bf16, 8}, {q8_0, 8}, {q6_k, 6}, {q5_0, 5},
+                                                  {q5_1, 5}, {q5_k, 5}, {q4_0, 4}, {q4_1, 4}, {q4_k, 4}};
+
+std::vector<WeightTraits> writable_types() {
+  std::vector<WeightTraits> types;
+  for (const WeightTraits& type : weight_types()) {
+    if (precision_bits.contains(type.type)) types.push_back(type);
+  }
+  return types;
+}
 
 // Through bytes at an odd address, which the sanitizers watch.
 std::vector<float> round_trip(WeightType type, std::vector<float> weights) {
@@ -47,17 +60,12 @@ TEST(Half, F16RoundsToNearestEven) { expect_rounding_to_nearest_even(from_f16, t
 TEST(Half, Bf16RoundsToNearestEven) { expect_rounding_to_nearest_even(from_bf16, to_bf16, 0x7f7f); }
 
 // Half a step of the type's grid, as a share of a block's largest weight, plus a margin for rounded scales.
-double allowed_error(WeightType type) {
-  using enum WeightType;
-  const std::map<WeightType, int> bits = {{f32, 30}, {f16, 11}, {bf16, 8}, {q8_0, 8}, {q6_k, 6}, {q5_0, 5},
-                                          {q5_1, 5}, {q5_k, 5}, {q4_0, 4}, {q4_1, 4}, {q4_k, 4}};
-  return std::ldexp(1.1, -bits.at(type));
-}
+double allowed_error(WeightType type) { return std::ldexp(1.1, -precision_bits.at(type)); }
 
 TEST(Encode, ErrorIsWithinHalfAStepAtEveryScale) {
   std::mt19937 random(1);
   std::normal_distribution<float> normal;
-  for (const WeightTraits& type : weight_types()) {
+  for (const WeightTraits& type : writable_types()) {
     for (int trial = 0; trial < 200; ++trial) {
       // Offsets make some blocks all of one sign, and the last spread makes them constant.
       const float scale = std::ldexp(1.0F, static_cast<int>(random() % 20) - 8);
@@ -78,7 +86,7 @@ TEST(Encode, ErrorIsWithinHalfAStepAtEveryScale) {
 }
 
 TEST(Encode, ZeroStaysZeroAndTinyWeightsStayTiny) {
-  for (const WeightTraits& type : weight_types()) {
+  for (const WeightTraits& type : writable_types()) {
     EXPECT_EQ(round_trip(type.type, std::vector<float>(256)), std::vector<float>(256)) << type.name;
     for (const float size : {1e-44F, 1e-38F, 1e-20F, 1e-9F}) {
       for (const float weight : round_trip(type.type, test::RandomTensors().gaussian(256, 0, size))) {
@@ -89,7 +97,7 @@ TEST(Encode, ZeroStaysZeroAndTinyWeightsStayTiny) {
 }
 
 TEST(Encode, AHugeWeightIsKeptOrRefused) {
-  for (const WeightTraits& type : weight_types()) {
+  for (const WeightTraits& type : writable_types()) {
     for (int exponent = 10; exponent < 127; ++exponent) {
       for (const float mantissa : {1.0F, -1.0F, 1.7F, -1.999F}) {
         std::vector<float> weights(256);
@@ -105,9 +113,30 @@ TEST(Encode, AHugeWeightIsKeptOrRefused) {
 }
 
 TEST(Encode, RefusesWhatIsNotFinite) {
-  for (const WeightTraits& type : weight_types()) {
+  for (const WeightTraits& type : writable_types()) {
     EXPECT_ERROR(round_trip(type.type, std::vector<float>(256, -infinity)), "infinite");
     EXPECT_ERROR(round_trip(type.type, std::vector<float>(256, std::nanf(""))), "not a number");
+  }
+}
+
+TEST(Encode, RefusesTheTypesThatAreOnlyRead) {
+  for (const WeightTraits& type : weight_types()) {
+    if (precision_bits.contains(type.type)) continue;
+    EXPECT_ERROR(round_trip(type.type, std::vector<float>(256)), "cannot write");
+  }
+}
+
+// The back ends' tests count on this.
+TEST(RandomBlocks, AreCentredAndOfTheSizeAskedFor) {
+  for (const WeightTraits& type : weight_types()) {
+    test::RandomTensors random;
+    random.add_matrix("matrix", type.type, 64, 1024);
+    std::vector<float> weights(std::size_t{64} * 1024);
+    decode(type.type, random.tensors()[0].data, weights);
+    const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+    const double squares = std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+    EXPECT_NEAR(sum / 64 / 32, 0, 0.1) << type.name;
+    EXPECT_NEAR(std::sqrt(squares / 64), 1, 0.25) << type.name;
   }
 }
 

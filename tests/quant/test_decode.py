@@ -22,6 +22,15 @@ def test_random_blocks_decode_exactly(candor, weight_type, deviation):
     np.testing.assert_array_equal(decoded_by_candor(candor, stored, weight_type), gguf.dequantize(stored, weight_type))
 
 
+@pytest.mark.parametrize(("name", "count"), [("MXFP4", 253), ("NVFP4", 256)])
+def test_every_scale_of_one_byte_decodes_exactly(candor, name, count):
+    """MXFP4's three largest make weights that no float holds."""
+    weight_type = gguf.GGMLQuantizationType[name]
+    stored = random_weights(np.random.default_rng(0), weight_type, (count, 64), 1)
+    stored[:, 0] = np.arange(count)
+    np.testing.assert_array_equal(decoded_by_candor(candor, stored, weight_type), gguf.dequantize(stored, weight_type))
+
+
 def test_every_finite_f16_decodes_exactly(candor):
     values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     values = values[np.isfinite(values)].reshape(2, -1)

@@ -37,7 +37,10 @@ def test_a_name_is_fetched_once_and_then_needs_no_hub(hub, repository, store, na
     ("files", "tag", "chosen", "notice"),
     [
         ("m.Q8_0 m.Q5_K_M m.Q2_K m.f16", "", "m.Q5_K_M", "no Q4_K_M: using Q5_K_M"),
-        ("m-IQ4_XS m-Q3_K_M m-fp16", "", "m-fp16", "using F16"),
+        ("m-TQ2_0 m-Q4_K_R4 m-fp16", "", "m-fp16", "using F16"),
+        ("m-TQ2_0 m-MXFP4_MOE", "", "m-MXFP4_MOE", "using MXFP4_MOE"),
+        ("m-IQ2_M m-IQ4_XS m-Q2_K m-f16", "", "m-IQ4_XS", "using IQ4_XS"),
+        ("m-UD-IQ2_M m-Q8_0", ":IQ2_M", "m-UD-IQ2_M", None),
         ("mmproj-m-Q4_K_M m-Q4_0 imatrix", "", "m-Q4_0", None),
         ("m-Q4_K_M m-Q4_K m-Q4_K_S", ":Q4_K", "m-Q4_K", None),
         ("m-Q4_0_4_8 m-Q4_0", ":q4_0", "m-Q4_0", None),
@@ -62,8 +65,8 @@ def test_the_choice_among_files(candor, hub, files, tag, chosen, notice):
     [
         ("m-Q4_K_M.gguf m-Q8_0.gguf", ":Q6_K", 'no quantization or file "Q6_K"\n.*Q4_K_M, Q8_0'),
         ("m-Q4_K_M.gguf mmproj-F16.gguf", ":mmproj-F16.gguf", "only accompanies"),
-        ("m-IQ4_XS.gguf m-Q8_0.gguf", ":IQ4_XS", "cannot run IQ4_XS.*\n.*Q8_0"),
-        ("m-IQ4_XS.gguf m-Q2_K.gguf", "", "cannot run"),
+        ("m-TQ2_0.gguf m-Q8_0.gguf", ":TQ2_0", "cannot run TQ2_0.*\n.*Q8_0"),
+        ("m-TQ2_0.gguf m-IQ4_XS_R8.gguf", "", "cannot run"),
         ("m-Q8_0-00001-of-00003.gguf m-Q8_0-00003-of-00003.gguf", "", "lacks the part m-Q8_0-00002-of-00003.gguf"),
         ("config.json pytorch_model.bin", "", "neither GGUF nor safetensors"),
         ("", "", "holds no model"),

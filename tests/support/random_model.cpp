@@ -1,27 +1,11 @@
 #include "support/random_model.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 
-#include "quant/blocks.h"
-#include "quant/half.h"
+#include "support/random_blocks.h"
 
 namespace candor::test {
-namespace {
-
-template <class Block>
-void edit_blocks(std::vector<std::byte>& bytes, const auto& edit) {
-  for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(Block)) {
-    Block block{};
-    std::memcpy(&block, &bytes[offset], sizeof block);
-    edit(block);
-    std::memcpy(&bytes[offset], &block, sizeof block);
-  }
-}
-
-}  // namespace
-
 std::vector<float> RandomTensors::gaussian(std::size_t count, float mean, float deviation) {
   std::normal_distribution<float> normal(mean, deviation);
   std::vector<float> values(count);
@@ -32,40 +16,7 @@ std::vector<float> RandomTensors::gaussian(std::size_t count, float mean, float 
 void RandomTensors::add_matrix(const std::string& name, WeightType type, std::uint64_t rows, std::uint64_t columns) {
   std::vector<std::byte>& bytes = storage_.emplace_back(encoded_bytes(type, rows * columns));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random_());
-
-  const float size = 1 / std::sqrt(static_cast<float>(columns));
-  std::normal_distribution<float> normal(0, size);
-  std::uniform_real_distribution<float> about_one(0.5F, 1.5F);
-  // `spread` is the typical size of the integers that the scale multiplies.
-  const auto scale = [&](float spread) { return (random_() % 2 == 0 ? size : -size) * about_one(random_) / spread; };
-  const auto centred = [&](float spread) { return [&, spread](auto& block) { block.scale = to_f16(scale(spread)); }; };
-  const auto with_offset = [&](float spread, float middle) {
-    return [&, spread, middle](auto& block) {
-      block.scale = to_f16(scale(spread));
-      block.offset = to_f16(-from_f16(block.scale) * middle * about_one(random_));
-    };
-  };
-  const auto with_mins = [&](float spread, float middle) {
-    return [&, spread, middle](auto& block) {
-      block.scale = to_f16(scale(spread));
-      block.min_scale = to_f16(from_f16(block.scale) * middle * about_one(random_));
-    };
-  };
-  // clang-format off
-  switch (type) {
-    case WeightType::f32:  edit_blocks<float>(bytes, [&](float& weight) { weight = normal(random_); }); break;
-    case WeightType::f16:  edit_blocks<std::uint16_t>(bytes, [&](auto& bits) { bits = to_f16(normal(random_)); }); break;
-    case WeightType::bf16: edit_blocks<std::uint16_t>(bytes, [&](auto& bits) { bits = to_bf16(normal(random_)); }); break;
-    case WeightType::q4_0: edit_blocks<blocks::Q4_0>(bytes, centred(4.6F)); break;
-    case WeightType::q5_0: edit_blocks<blocks::Q5_0>(bytes, centred(9.2F)); break;
-    case WeightType::q8_0: edit_blocks<blocks::Q8_0>(bytes, centred(74)); break;
-    case WeightType::q6_k: edit_blocks<blocks::Q6_K>(bytes, centred(1370)); break;
-    case WeightType::q4_1: edit_blocks<blocks::Q4_1>(bytes, with_offset(5, 7.5F)); break;
-    case WeightType::q5_1: edit_blocks<blocks::Q5_1>(bytes, with_offset(10, 15.5F)); break;
-    case WeightType::q4_k: edit_blocks<blocks::Q4_K>(bytes, with_mins(260, 7.5F)); break;
-    case WeightType::q5_k: edit_blocks<blocks::Q5_K>(bytes, with_mins(530, 15.5F)); break;
-  }
-  // clang-format on
+  give_sane_scales(type, bytes, 1 / std::sqrt(static_cast<float>(columns)), random_);
   tensors_.push_back({.name = name + ".weight", .type = type, .shape = {columns, rows}, .data = bytes});
 }
 

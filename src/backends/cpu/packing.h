@@ -7,8 +7,8 @@
 
 // How the CPU stores a matrix. Sixteen rows form a panel, and a panel's blocks are interleaved by 32-bit words: word j
 // of all sixteen rows, then word j + 1. A vector load thus gives each lane one word of its own row, and a kernel
-// unpacks sixteen blocks at once with no shuffle and no horizontal sum. The 16 bits that some blocks have left over
-// (a lone f16 scale, or a whole 16-bit weight) follow the words. A panel is as large as its rows were in the file.
+// unpacks sixteen blocks at once with no shuffle and no horizontal sum. The bytes that some blocks have left over
+// (a lone scale, or a whole 16-bit weight) follow the words. A panel is as large as its rows were in the file.
 namespace candor::cpu {
 
 inline constexpr std::size_t panel_rows = 16;

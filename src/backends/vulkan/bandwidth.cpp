@@ -28,7 +28,7 @@ double time_reading(const Context& context, Pipelines& pipelines) {
   commands.begin(arena_count);
   for (std::uint32_t i = 0; i < arena_count; ++i) {
     const Bindings bindings{.in = {i, 0, arena_bytes}, .out = {arena_count, i * output_bytes, output_bytes}};
-    commands.dispatch({.bindings = bindings, .height = arena_bytes / workgroup_bytes}, pipeline, arenas,
+    commands.dispatch({.bindings = bindings, .height = arena_bytes / workgroup_bytes}, pipeline, arenas, arenas.front(),
                       arenas.front());
   }
   commands.end();

@@ -87,7 +87,7 @@ void Commands::fill_with_zeros(const Buffer& buffer) {
 }
 
 void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
-                        const Buffer& step_table) {
+                        const Buffer& step_table, const Buffer& codebooks) {
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                          .descriptorPool = *descriptors_,
                                          .descriptorSetCount = 1,
@@ -106,6 +106,7 @@ void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span
   for (const Region& region : {bound.in, bound.out, bound.residual, bound.cache}) add(region);
   for (const Region& region : bound.matrices) add(region);
   for (const Region& region : bound.vectors) add(region);
+  buffers.push_back({codebooks.handle(), 0, VK_WHOLE_SIZE});
 
   std::array<VkWriteDescriptorSet, Bindings::array_sizes.size()> writes{};
   for (std::uint32_t binding = 0, first = 0; binding < writes.size(); first += Bindings::array_sizes[binding++]) {

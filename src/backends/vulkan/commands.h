@@ -25,8 +25,8 @@ class Commands {
   void copy(const Buffer& from, const Buffer& to, const VkBufferCopy& range);
   void fill_with_zeros(const Buffer& buffer);
   // The dispatch's regions lie in `arenas`.
-  void dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
-                const Buffer& step_table);
+  void dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas, const Buffer& step_table,
+                const Buffer& codebooks);
   void end();
 
   void submit();

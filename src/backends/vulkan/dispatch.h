@@ -18,11 +18,12 @@ struct Specialization {
   auto operator<=>(const Specialization&) const = default;
 };
 
-// The buffers of prelude.glsl, after the step table. An empty region is one that the kernel does not touch.
+// The buffers of prelude.glsl, between the step table and the codebooks. An empty region is one that the kernel does
+// not touch.
 struct Bindings {
   static constexpr std::uint32_t max_parts = 3;
-  static constexpr std::array<std::uint32_t, 7> array_sizes = {1, 1, 1, 1, 1, max_parts, max_parts};
-  static constexpr std::uint32_t count = 5 + 2 * max_parts;
+  static constexpr std::array<std::uint32_t, 8> array_sizes = {1, 1, 1, 1, 1, max_parts, max_parts, 1};
+  static constexpr std::uint32_t count = 6 + 2 * max_parts;
 
   Region in, out, residual, cache;
   std::array<Region, max_parts> matrices, vectors;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/vulkan/codebooks.h"
 #include "backends/vulkan/lowering.h"
 #include "backends/vulkan/packing.h"
 #include "base/arithmetic.h"
@@ -27,12 +28,12 @@ Tiling matvec_tiling(std::uint32_t tokens, std::uint32_t columns, bool gated, co
   const std::uint32_t most_bands = std::min(limits.threads / rows, gated ? 4U : 16U);
   const std::uint32_t bands = divide_up(units, std::max(divide_up(units, most_bands), 2U));
   const std::uint32_t token_bytes = sizeof(float) * (2 * units + (gated ? 2 : 1) * bands * rows);
-  if (token_bytes > limits.shared_bytes) {
+  const std::uint32_t shared_bytes = limits.shared_bytes - shared_levels_bytes;
+  if (token_bytes > shared_bytes) {
     throw Error(fmt::format("a matrix of {} columns is too wide for this GPU's shared memory", columns),
                 "pass --device cpu");
   }
-  const std::uint32_t together =
-      std::min({std::bit_ceil(tokens), std::bit_floor(limits.shared_bytes / token_bytes), 4U});
+  const std::uint32_t together = std::min({std::bit_ceil(tokens), std::bit_floor(shared_bytes / token_bytes), 4U});
   return {Kernel::matvec, {together, rows, bands * rows}, together, rows};
 }
 

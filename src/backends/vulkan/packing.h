@@ -8,9 +8,10 @@
 
 // How a matrix lies in the GPU's memory; shaders/matrix.glsl reads it.
 //
-// Rows are taken 64 at a time, as a panel, and columns a block at a time: 256 for the K types and 64 for the others.
-// A row's block is some 16-byte quads followed by some 4-byte words, and each of those is stored for all 64 rows side
-// by side. So threads that own neighbouring rows read neighbouring, aligned bytes, and next to nothing is padding.
+// Rows are taken 64 at a time, as a panel, and columns a block at a time: 256 where the file's blocks have as many,
+// else 64. A row's block is some 16-byte quads, some 4-byte words and perhaps a 2-byte half, and each of those is
+// stored for all 64 rows side by side. So threads that own neighbouring rows read neighbouring, aligned bytes, and next
+// to nothing is padding.
 //
 // A group of 32 weights is a quad of nibbles (two quads of bytes for Q8_0), weights 0 to 15 below and 16 to 31 above.
 // The nibbles are a value's top four bits, so that one mask puts four values at the top of four bytes. Types without
@@ -28,6 +29,18 @@
 //
 // The header's first word holds the two f16 scales. Byte u of the other three holds the 6-bit factors of groups 2u and
 // 2u + 1: the first's scale, the second's scale and the first's minimum, each under two bits of the second's minimum.
+//
+// Below four bits, a quad has two words for each of groups 2u and 2u + 1.
+//
+//   Q2_K        the values, as Q6_K's low bits         16 bytes of group factors; the two scales
+//   Q3_K        two words of each group's three        the third words; 16 signed scales of 6 bits. The half: the scale
+//
+// Q3_K's values are signed. Byte b of a group's word w holds weight 8w + b in its top three bits and weight 8w + 4 + b
+// in the next three. The last two bits are, in words 0 and 1, the top of weights 24 + b and 28 + b, and in word 2 the
+// lowest bit of each.
+//
+// The types with codebooks keep the file's bits. Their nibbles become quads, the lone scale of a grid type or MXFP4's
+// two exponents become the half, and all else is words.
 namespace candor::vulkan {
 
 inline constexpr std::uint32_t panel_rows = 64;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/vulkan/codebooks.h"
 #include "backends/vulkan/hazards.h"
 #include "backends/vulkan/lowering.h"
 #include "backends/vulkan/pacing.h"
@@ -42,7 +43,8 @@ class VulkanStage final : public Stage {
         layout_(layout),
         lowering_(plan, layout, context.gpu().shaders),
         pace_(context.gpu().assumed_cost_per_second),
-        table_(context, step_table_bytes(layout.capacity), MemoryUse::device) {
+        table_(context, step_table_bytes(layout.capacity), MemoryUse::device),
+        codebooks_(upload_codebooks(context)) {
     expect_launchable(context.gpu());
     for (const Arena& arena : layout.arenas) arenas_.emplace_back(context, arena.bytes, MemoryUse::device);
     for (unsigned slot = 0; slot < max_steps_in_flight; ++slot) slots_.emplace_back(context, layout);
@@ -146,7 +148,7 @@ class VulkanStage final : public Stage {
       Hazards hazards;
       for (const Dispatch& dispatch : submission) {
         if (hazards.needs_barrier(dispatch)) commands.barrier();
-        commands.dispatch(dispatch, pipeline(dispatch.specialization), arenas_, table_);
+        commands.dispatch(dispatch, pipeline(dispatch.specialization), arenas_, table_, codebooks_);
       }
       slot.cost += cost_of(submission);
     }
@@ -165,6 +167,7 @@ class VulkanStage final : public Stage {
   std::map<Kernel, const Shader*> shaders_;
   Pace pace_;
   Buffer table_;
+  Buffer codebooks_;
   std::vector<Buffer> arenas_;
   std::deque<Slot> slots_;
   std::optional<Uploader> uploader_;  // Until the first step.

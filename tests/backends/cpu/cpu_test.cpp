@@ -7,7 +7,7 @@
 
 #include "backends/conformance/harness.h"
 #include "plan/builder.h"
-#include "quant/blocks.h"
+#include "support/random_blocks.h"
 #include "support/random_model.h"
 
 namespace candor::test {
@@ -30,15 +30,13 @@ TEST(Cpu, ExtremeWeightsTimesExtremeActivationsDoNotSaturate) {
   for (const WeightTraits& type : weight_types()) {
     if (!type.quantized()) continue;
     SCOPED_TRACE(type.name);
-    // 0xFF sets every quant to its top, and as the low byte of an f16 under 0x2F it makes a sane scale.
-    std::vector<std::byte> row(encoded_bytes(type.type, 256),
-                               type.type == WeightType::q8_0 ? std::byte{0x80} : std::byte{0xff});
-    const bool paired_scales = type.block_bytes % 4 == 0;
-    for (std::size_t block = 0; block < row.size(); block += type.block_bytes) {
-      row[block + (type.type == WeightType::q6_k ? offsetof(blocks::Q6_K, scale) : 0) + 1] = std::byte{0x2f};
-      if (paired_scales) row[block + 3] = std::byte{0x2f};
-    }
-    const Tensor matrix{.name = "matrix.weight", .type = type.type, .shape = {256, 1}, .data = row};
+    // Each row is one byte over and over. Some then have nothing but their type's largest values.
+    const std::size_t row_bytes = encoded_bytes(type.type, 256);
+    std::vector<std::byte> bytes(256 * row_bytes);
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i / row_bytes);
+    std::mt19937 random(1);
+    give_sane_scales(type.type, bytes, 1, random);
+    const Tensor matrix{.name = "matrix.weight", .type = type.type, .shape = {256, 256}, .data = bytes};
     std::vector<Trial> trials;
     for (const std::uint32_t rows : {1, 3, 13}) {
       for (const float value : {1.0F, -1.0F})

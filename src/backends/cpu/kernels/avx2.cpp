@@ -21,12 +21,22 @@ CANDOR_INLINE Halves narrow_f16(Floats floats) {
   return as<Halves>(_mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
 }
 CANDOR_INLINE Words zero_extend(Halves halves) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(halves))); }
+CANDOR_INLINE Words load_widened_bytes(const std::byte* bytes) {
+  return as<Words>(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes)));
+}
+
+CANDOR_INLINE Words look_up(const ByteTable& table, Words codes) {
+  return as<Words>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(&table)), as<__m256i>(codes)));
+}
+CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
+  return as<Words>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), as<__m256i>(indices), 4));
+}
 
 CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+x"(sum) : : "memory"); }
 
 // AVX2 multiplies bytes into sums of two that saturate at 16 bits. Narrow weights leave room to add several of those
 // before widening. Eight-bit weights leave none, so they are centred and lend their sign to the activations.
-template <unsigned Bits, unsigned ZeroPoint>
+template <unsigned Bits, unsigned ZeroPoint, std::size_t Steps>
 class ByteDot {
  public:
   CANDOR_INLINE void start(std::uint32_t negative_sum) {
@@ -54,8 +64,8 @@ class ByteDot {
 
  private:
   static constexpr bool centred = Bits == 8;
-  static_assert(Bits >= 4 && (!centred || ZeroPoint == 128));
-  static constexpr std::size_t steps_in_16_bits = centred ? 1 : 128 >> Bits;
+  static_assert(!centred || ZeroPoint == 128);
+  static constexpr std::size_t steps_in_16_bits = centred ? 1 : std::min<std::size_t>(128 >> Bits, Steps);
 
   Ints wide_;
   Shorts narrow_{};

@@ -24,10 +24,21 @@ CANDOR_INLINE Halves narrow_f16(Floats floats) {
 CANDOR_INLINE Words zero_extend(Halves halves) {
   return as<Words>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(halves)));
 }
+CANDOR_INLINE Words load_widened_bytes(const std::byte* bytes) {
+  return as<Words>(_mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(bytes)));
+}
+
+CANDOR_INLINE Words look_up(const ByteTable& table, Words codes) {
+  const __m512i copies = _mm512_maskz_broadcast_i32x4(0xffff, load<__m128i>(&table));
+  return as<Words>(_mm512_shuffle_epi8(copies, as<__m512i>(codes)));
+}
+CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
+  return as<Words>(_mm512_mask_i32gather_epi32(__m512i{}, 0xffff, as<__m512i>(indices), table, 4));
+}
 
 CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+v"(sum) : : "memory"); }
 
-template <unsigned Bits, unsigned ZeroPoint>
+template <unsigned Bits, unsigned ZeroPoint, std::size_t Steps>
 class ByteDot {
  public:
   CANDOR_INLINE void start(std::uint32_t negative_sum) { sum_ = as<__m512i>((Words{} + negative_sum) * ZeroPoint); }

@@ -24,11 +24,28 @@ CANDOR_INLINE Halves narrow_f16(Floats floats) {
   return Halves{to_f16(floats[0]), to_f16(floats[1]), to_f16(floats[2]), to_f16(floats[3])};
 }
 
+CANDOR_INLINE Words load_widened_bytes(const std::byte* bytes) {
+  return __builtin_convertvector(load<Bytes>(bytes), Words) & 0xff;
+}
+
+[[gnu::noinline]] inline Words look_up(const ByteTable& table, Words codes) {
+  Words found{};
+  CANDOR_UNROLL
+  for (unsigned shift = 0; shift < 32; shift += 8) {
+    const Words code = codes >> shift & 0xf;
+    found |= Words{table[code[0]], table[code[1]], table[code[2]], table[code[3]]} << shift;
+  }
+  return found;
+}
+CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
+  return Words{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+
 // There is no way to name a vector register on every processor, and these kernels do not wait for memory.
 CANDOR_INLINE void finish_before_going_on(Floats& /*sum*/) {}
 
 // Multiplies the even and the odd bytes as 16-bit numbers, which any vector unit can.
-template <unsigned Bits, unsigned ZeroPoint>
+template <unsigned Bits, unsigned ZeroPoint, std::size_t Steps>
 class ByteDot {
  public:
   CANDOR_INLINE void start(std::uint32_t negative_sum) { sum_ = as<Ints>((Words{} + negative_sum) * ZeroPoint); }

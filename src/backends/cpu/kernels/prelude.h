@@ -15,6 +15,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/packing.h"
 #include "device/step.h"
+#include "quant/codebooks.h"
 #include "quant/half.h"
 
 #define CANDOR_PRAGMA(text) _Pragma(#text)
@@ -35,5 +36,6 @@
 #else
 #define CANDOR_UNROLL CANDOR_PRAGMA(GCC unroll 16)
 #endif
+#define CANDOR_KEEP_LOOP CANDOR_PRAGMA(GCC unroll 1)
 
 #define CANDOR_INLINE [[gnu::always_inline]] inline

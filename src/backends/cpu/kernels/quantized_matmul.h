@@ -10,10 +10,11 @@ namespace candor::cpu::CANDOR_ISA {
 template <class Weights, std::size_t Tokens, std::size_t Vectors>
 CANDOR_INLINE void add_group(Tile<Tokens, Vectors>& tile, const Weights (&weights)[Vectors], std::size_t group,
                              const ActivationGroup* activations) {
-  constexpr std::size_t steps = group_steps / Weights::parts;
+  using Form = typename Weights::Form;
+  constexpr std::size_t steps = group_steps / Form::parts;
   CANDOR_UNROLL
-  for (std::size_t part = 0; part < Weights::parts; ++part) {
-    ByteDot<Weights::bits, Weights::zero_point> dots[Tokens][Vectors];
+  for (std::size_t part = 0; part < Form::parts; ++part) {
+    typename Form::Dot dots[Tokens][Vectors];
     CANDOR_UNROLL
     for (std::size_t step = 0; step < steps; ++step) {
       CANDOR_UNROLL
@@ -22,7 +23,7 @@ CANDOR_INLINE void add_group(Tile<Tokens, Vectors>& tile, const Weights (&weight
         const Words four = Words{} + load<std::uint32_t>(&a.q[(part * steps + step) * 4]);
         CANDOR_UNROLL
         for (std::size_t v = 0; v < Vectors; ++v) {
-          if (step == 0) dots[t][v].start(a.negative_sums[Weights::parts == 1 ? 2 : part]);
+          if (step == 0) dots[t][v].start(a.negative_sums[Form::parts == 1 ? 2 : part]);
           dots[t][v].add(step, weights[v].quants(group, part * steps + step), four);
         }
       }
@@ -33,34 +34,47 @@ CANDOR_INLINE void add_group(Tile<Tokens, Vectors>& tile, const Weights (&weight
       CANDOR_UNROLL
       for (std::size_t v = 0; v < Vectors; ++v) {
         tile.sums[t][v] += to_floats(dots[t][v].total()) * weights[v].scale(group, part) * a.scale;
-        if constexpr (Weights::has_offset) {
-          if (part == 0) tile.sums[t][v] += weights[v].offset(group) * a.scaled_sum;
+        if constexpr (Form::has_offset && Form::parts == 1) {
+          tile.sums[t][v] += weights[v].offset(group, part) * a.scaled_sum;
+        } else if constexpr (Form::has_offset) {
+          tile.sums[t][v] -= weights[v].offset(group, part) * (to_floats(Ints{} + a.negative_sums[part]) * a.scale);
         }
       }
     }
   }
 }
 
+// How many groups one turn of a loop takes: a whole block, or one group whose number is a variable.
+template <class Block>
+inline constexpr std::size_t run_groups = Block::tuned ? Block::groups : 1;
+
 // For a few tokens, memory is the limit: reads a panel front to back, unpacking in registers.
 template <class Block, std::size_t Tokens>
 [[gnu::noinline]] void stream_panel(const Product& p, std::size_t row) {
   constexpr std::size_t block_bytes = panel_rows * Block::bytes;
-  constexpr std::size_t lines = (block_bytes + cache_line_bytes - 1) / cache_line_bytes;
+  constexpr std::size_t run = run_groups<Block>;
+  constexpr std::size_t run_bytes = block_bytes / Block::groups * run;
+  constexpr std::size_t lines = (run_bytes + cache_line_bytes - 1) / cache_line_bytes;
   constexpr std::size_t vectors = lanes == 8 && Tokens == 1 ? 2 : 1;
+  const std::byte* panel = p.panels + row / panel_rows * p.panel_bytes;
   for (std::size_t lane = 0; lane < panel_rows; lane += vectors * lanes) {
     Tile<Tokens, vectors> tile(nullptr, 0, false);
-    const std::byte* start = p.panels + row / panel_rows * p.panel_bytes;
-    for (std::size_t first = 0; first < p.columns / group_columns; first += Block::groups, start += block_bytes) {
+    const std::byte* start = panel;
+    for (std::size_t first = 0; first < p.columns / group_columns; first += run, start += run_bytes) {
       const ActivationGroup* activations = p.quantized + first / chunk_groups * p.chunk_stride + first % chunk_groups;
+      const std::size_t first_in_block = Block::tuned ? 0 : first % Block::groups;
       Block blocks[vectors];
       CANDOR_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) blocks[v] = {{start, lane + v * lanes}};
+      for (std::size_t v = 0; v < vectors; ++v) {
+        blocks[v].start = start - first_in_block * run_bytes;
+        blocks[v].lane = lane + v * lanes;
+      }
       CANDOR_UNROLL
-      for (std::size_t group = 0; group < Block::groups; ++group) {
+      for (std::size_t group = 0; group < run; ++group) {
         CANDOR_UNROLL
-        for (std::size_t line = group * lines / Block::groups; line < (group + 1) * lines / Block::groups; ++line)
+        for (std::size_t line = group * lines / run; line < (group + 1) * lines / run; ++line)
           prefetch(start + prefetch_distance_bytes + line * cache_line_bytes);
-        add_group(tile, blocks, group, activations + group);
+        add_group(tile, blocks, first_in_block + group, activations + group);
         // Left alone, the compiler issues a block's prefetches in one burst, which stalls the arithmetic behind it.
         finish_before_going_on(tile.sums[0][0]);
       }
@@ -69,47 +83,65 @@ template <class Block, std::size_t Tokens>
   }
 }
 
-// For many tokens, arithmetic is the limit: unpacks two vectors of rows, one chunk deep, and runs every token past
-// them.
-template <class Block>
-[[gnu::noinline]] void multiply_chunk(const Product& p, std::size_t row, std::size_t chunk) {
-  constexpr std::size_t vectors = 2;
-  constexpr std::size_t block_bytes = panel_rows * Block::bytes;
-  constexpr std::size_t chunk_bytes = chunk_groups / Block::groups * block_bytes;
-  const std::size_t groups = std::min(chunk_groups, p.columns / group_columns - chunk * chunk_groups);
+// Two vectors of rows, one chunk deep.
+template <class Form>
+struct Strip {
+  static constexpr std::size_t vectors = 2;
 
-  UnpackedGroup<Block> strip[chunk_groups][vectors];
+  UnpackedGroup<Form> unpacked[chunk_groups][vectors];
+  std::size_t groups;
   const std::byte* starts[vectors];
-  for (std::size_t v = 0; v < vectors; ++v) {
-    const std::size_t first_row = row + v * lanes;
-    starts[v] = p.panels + first_row / panel_rows * p.panel_bytes + chunk * chunk_bytes;
-    for (std::size_t index = 0; index < groups / Block::groups; ++index) {
-      const Block block{{starts[v] + index * block_bytes, first_row % panel_rows}};
-      CANDOR_UNROLL
-      for (std::size_t group = 0; group < Block::groups; ++group)
-        strip[index * Block::groups + group][v].unpack(block, group);
-    }
-  }
+  std::size_t chunk_bytes;
+};
 
+template <class Form>
+[[gnu::noinline]] void multiply_strip(const Product& p, const Strip<Form>& strip, std::size_t row, std::size_t chunk) {
   std::size_t prefetched_bytes = 0;  // Of the next chunk of these rows, a little with each tile.
   for (std::size_t token = 0; token < p.tokens; token += tile_tokens) {
     const ActivationGroup* activations = p.quantized + chunk * p.chunk_stride + token * chunk_groups;
     float* out = p.out + token * p.rows + row;
-    Tile<tile_tokens, vectors> tile(out, p.rows, chunk > 0);
-    for (std::size_t group = 0; group < groups; ++group) {
-      if (prefetched_bytes < chunk_bytes) {
-        for (const std::byte* start : starts) prefetch(start + chunk_bytes + prefetched_bytes);
+    Tile<tile_tokens, Strip<Form>::vectors> tile(out, p.rows, chunk > 0);
+    for (std::size_t group = 0; group < strip.groups; ++group) {
+      if (prefetched_bytes < strip.chunk_bytes) {
+        for (const std::byte* start : strip.starts) prefetch(start + strip.chunk_bytes + prefetched_bytes);
         prefetched_bytes += cache_line_bytes;
       }
-      add_group(tile, strip[group], 0, activations + group);
+      add_group(tile, strip.unpacked[group], 0, activations + group);
     }
     tile.write(out, p.rows);
   }
 }
 
+// For many tokens, arithmetic is the limit: unpacks a strip, and runs every token past it.
+template <class Block>
+[[gnu::noinline]] void multiply_chunk(const Product& p, std::size_t row, std::size_t chunk) {
+  constexpr std::size_t block_bytes = panel_rows * Block::bytes;
+  constexpr std::size_t chunk_bytes = chunk_groups / Block::groups * block_bytes;
+  constexpr std::size_t run = run_groups<Block>;
+  const std::size_t groups = std::min(chunk_groups, p.columns / group_columns - chunk * chunk_groups);
+  Strip<typename Block::Form> strip;
+  strip.groups = groups;
+  strip.chunk_bytes = chunk_bytes;
+  CANDOR_KEEP_LOOP
+  for (std::size_t v = 0; v < strip.vectors; ++v) {
+    const std::size_t first_row = row + v * lanes;
+    strip.starts[v] = p.panels + first_row / panel_rows * p.panel_bytes + chunk * chunk_bytes;
+    CANDOR_KEEP_LOOP
+    for (std::size_t first = 0; first < groups; first += run) {
+      Block block;
+      block.start = strip.starts[v] + first / Block::groups * block_bytes;
+      block.lane = first_row % panel_rows;
+      CANDOR_UNROLL
+      for (std::size_t group = 0; group < run; ++group)
+        strip.unpacked[first + group][v].unpack(block, Block::tuned ? group : first % Block::groups);
+    }
+  }
+  multiply_strip(p, strip, row, chunk);
+}
+
 template <class Block>
 void multiply_quantized(const Product& p) {
-  constexpr std::size_t few_tokens = lanes == 4 ? 1 : 4;
+  constexpr std::size_t few_tokens = Block::tuned ? 4 : 1;
   static_assert(token_padding % few_tokens == 0 && token_padding % tile_tokens == 0);
   if (p.tokens > few_tokens) {
     for (std::size_t chunk = 0; chunk * chunk_columns < p.columns; ++chunk) {

@@ -3,12 +3,15 @@
 // All the kernels, for one instruction set. Beside vectors.h, that must define:
 //
 //   tile_tokens, attention_vectors   tile sizes that suit its registers
-//   widen_f16, narrow_f16, zero_extend
-//   ByteDot<Bits, ZeroPoint>         sums (weight - ZeroPoint) * activation over the four bytes of each lane, for
+//   widen_f16, narrow_f16, zero_extend, load_widened_bytes
+//   look_up(table, codes)            table[code] for each byte
+//   gather(table, indices)           table[index] for each lane
+//   ByteDot<Bits, ZeroPoint, Steps>  sums (weight - ZeroPoint) * activation over the four bytes of each lane, for
 //                                    unsigned weights of `Bits` bits and activations from -127 to 127: start() with
-//                                    minus the sum of the activations to come, then add() for steps 0 to 3 or 0 to 7
+//                                    minus the sum of the activations to come, then add() for each of 4 or 8 steps
 
 #include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/coded_blocks.h"
 #include "backends/cpu/kernels/float_matmul.h"
 #include "backends/cpu/kernels/quantized_matmul.h"
 #include "backends/cpu/kernels/rows.h"
@@ -18,17 +21,30 @@ namespace candor::cpu::CANDOR_ISA {
 inline void multiply(const Product& product) {
   // clang-format off
   switch (product.type) {
-    case WeightType::f32:  return multiply_floats<F32>(product);
-    case WeightType::f16:  return multiply_floats<F16>(product);
-    case WeightType::bf16: return multiply_floats<BF16>(product);
-    case WeightType::q4_0: return multiply_quantized<SmallBlock<4, false>>(product);
-    case WeightType::q4_1: return multiply_quantized<SmallBlock<4, true>>(product);
-    case WeightType::q5_0: return multiply_quantized<SmallBlock<5, false>>(product);
-    case WeightType::q5_1: return multiply_quantized<SmallBlock<5, true>>(product);
-    case WeightType::q8_0: return multiply_quantized<SmallBlock<8, false>>(product);
-    case WeightType::q4_k: return multiply_quantized<GroupedBlock<4>>(product);
-    case WeightType::q5_k: return multiply_quantized<GroupedBlock<5>>(product);
-    case WeightType::q6_k: return multiply_quantized<Q6KBlock>(product);
+    case WeightType::f32:     return multiply_floats<F32>(product);
+    case WeightType::f16:     return multiply_floats<F16>(product);
+    case WeightType::bf16:    return multiply_floats<BF16>(product);
+    case WeightType::q4_0:    return multiply_quantized<SmallBlock<4, false>>(product);
+    case WeightType::q4_1:    return multiply_quantized<SmallBlock<4, true>>(product);
+    case WeightType::q5_0:    return multiply_quantized<SmallBlock<5, false>>(product);
+    case WeightType::q5_1:    return multiply_quantized<SmallBlock<5, true>>(product);
+    case WeightType::q8_0:    return multiply_quantized<SmallBlock<8, false>>(product);
+    case WeightType::q2_k:    return multiply_quantized<Q2KBlock>(product);
+    case WeightType::q3_k:    return multiply_quantized<Q3KBlock>(product);
+    case WeightType::q4_k:    return multiply_quantized<GroupedBlock<4>>(product);
+    case WeightType::q5_k:    return multiply_quantized<GroupedBlock<5>>(product);
+    case WeightType::q6_k:    return multiply_quantized<Q6KBlock>(product);
+    case WeightType::iq4_nl:  return multiply_quantized<IQ4NLBlock>(product);
+    case WeightType::iq4_xs:  return multiply_quantized<IQ4XSBlock>(product);
+    case WeightType::iq3_s:   return multiply_quantized<IQ3SBlock>(product);
+    case WeightType::iq3_xxs: return multiply_quantized<IQ3XXSBlock>(product);
+    case WeightType::iq2_s:   return multiply_quantized<IQ2SBlock>(product);
+    case WeightType::iq2_xs:  return multiply_quantized<IQ2XSBlock>(product);
+    case WeightType::iq2_xxs: return multiply_quantized<IQ2XXSBlock>(product);
+    case WeightType::iq1_s:   return multiply_quantized<IQ1SBlock>(product);
+    case WeightType::iq1_m:   return multiply_quantized<IQ1MBlock>(product);
+    case WeightType::mxfp4:   return multiply_quantized<MXFP4Block>(product);
+    case WeightType::nvfp4:   return multiply_quantized<NVFP4Block>(product);
   }
   // clang-format on
 }

@@ -12,6 +12,7 @@ using Words = std::uint32_t __attribute__((vector_size(lanes * 4)));
 using Shorts = std::int16_t __attribute__((vector_size(lanes * 4)));  // Two to a lane.
 using Halves = std::uint16_t __attribute__((vector_size(lanes * 2)));
 using Bytes = std::int8_t __attribute__((vector_size(lanes)));
+using ByteTable = std::array<std::uint8_t, 16>;
 
 template <class Vector>
 CANDOR_INLINE Vector load(const void* address) {

@@ -14,6 +14,7 @@ layout(push_constant) uniform Arguments {
 };
 
 void main() {
+  load_levels(TYPE, TYPE, gl_WorkGroupSize.x);
   const uint index = token_of(gl_WorkGroupID.y) - first_row;  // Wraps around for tokens before the slice.
   if (index >= rows) return;
   const Row row = Row(0, index / PANEL_ROWS, index % PANEL_ROWS, width);

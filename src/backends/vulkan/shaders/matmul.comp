@@ -43,6 +43,7 @@ void fill_tiles(uint part, uint first_row, uint first_token, uint group_index) {
 }
 
 void main() {
+  load_levels(FIRST_TYPE, SECOND_TYPE, gl_WorkGroupSize.x);
   const uint part = part_of_workgroup();
   const uint first_row = (gl_WorkGroupID.y - parts[part].first_tile) * (GATED ? PANEL_ROWS : TILE_ROWS);
   const uint first_token = gl_WorkGroupID.x * TILE_TOKENS;

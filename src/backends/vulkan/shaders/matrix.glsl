@@ -1,9 +1,11 @@
 // Reads matrices as packing.h lays them out. A `type` is always a constant, so the driver keeps only its code.
+// A shader calls load_levels() once, and then load_group() and four_values() or four_weights().
 layout(binding = MATRICES_BINDING) readonly buffer MatrixQuads { uvec4 at[]; } matrix_quads[MAX_PARTS];
 layout(binding = MATRICES_BINDING) readonly buffer MatrixWords { uint at[]; } matrix_words[MAX_PARTS];
 
-const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q5_1 = 7, Q8_0 = 8, Q4_K = 12, Q5_K = 13, Q6_K = 14,
-           BF16 = 30;
+const uint F32 = 0, F16 = 1, Q4_0 = 2, Q4_1 = 3, Q5_0 = 6, Q5_1 = 7, Q8_0 = 8, Q2_K = 10, Q3_K = 11, Q4_K = 12,
+           Q5_K = 13, Q6_K = 14, IQ2_XXS = 16, IQ2_XS = 17, IQ3_XXS = 18, IQ1_S = 19, IQ4_NL = 20, IQ3_S = 21,
+           IQ2_S = 22, IQ4_XS = 23, IQ1_M = 29, BF16 = 30, MXFP4 = 39, NVFP4 = 40;
 
 const uint PANEL_ROWS = 64;
 const uint GROUP_COLUMNS = 32;
@@ -11,23 +13,49 @@ const uint UNIT_COLUMNS = 2 * GROUP_COLUMNS;
 
 bool is_float(uint type) { return type == F32 || type == F16 || type == BF16; }
 bool has_offset(uint type) { return type == Q4_1 || type == Q5_1 || type == Q4_K || type == Q5_K; }
-uint block_units(uint type) { return type == Q4_K || type == Q5_K || type == Q6_K ? 4 : 1; }
+bool has_levels(uint type) { return type >= IQ2_XXS && type != BF16; }
+bool has_grid(uint type) { return type >= IQ2_XXS && type <= IQ1_M && type != IQ4_NL && type != IQ4_XS; }
+// Whether the halves of a group differ in scale.
+bool has_two_scales(uint type) {
+  return type == Q3_K || type == Q6_K || type == IQ2_S || type == IQ2_XS || type == IQ1_M || type == NVFP4;
+}
+uint block_units(uint type) { return type >= Q2_K && type <= IQ1_M && type != IQ4_NL ? 4 : 1; }
 
+// For the types that have neither levels nor fewer than 4 bits.
 uint weight_bits(uint type) {
   if (is_float(type)) return type == F32 ? 32 : 16;
   return type == Q8_0 ? 8 : type == Q6_K ? 6 : type == Q5_0 || type == Q5_1 || type == Q5_K ? 5 : 4;
 }
 
-uint group_quads(uint type) { return weight_bits(type) / 4; }
-
-uint block_quads(uint type) {
-  return block_units(type) * 2 * group_quads(type) + (type == Q6_K ? 4 : type == Q4_K || type == Q5_K ? 1 : 0);
-}
-
-uint block_words(uint type) {
-  if (is_float(type) || type == Q4_K) return 0;
-  if (block_units(type) > 1) return type == Q5_K ? 8 : 5;
-  return (has_offset(type) ? 2 : 1) + (weight_bits(type) == 5 ? 2 : 0);
+// Of a row's block: how many quads, and how many bytes after them.
+uvec2 block_size(uint type) {
+  uvec2 size;
+  switch (type) {
+    case F32:     size = uvec2(16, 0); break;
+    case Q4_0:
+    case IQ4_NL:
+    case NVFP4:   size = uvec2(2, 4); break;
+    case Q4_1:    size = uvec2(2, 8); break;
+    case Q5_0:    size = uvec2(2, 12); break;
+    case Q5_1:    size = uvec2(2, 16); break;
+    case Q8_0:    size = uvec2(4, 4); break;
+    case Q2_K:    size = uvec2(4, 20); break;
+    case Q3_K:    size = uvec2(4, 46); break;
+    case Q4_K:    size = uvec2(9, 0); break;
+    case Q5_K:    size = uvec2(9, 32); break;
+    case Q6_K:    size = uvec2(12, 20); break;
+    case IQ4_XS:  size = uvec2(8, 8); break;
+    case IQ3_S:   size = uvec2(0, 110); break;
+    case IQ3_XXS: size = uvec2(0, 98); break;
+    case IQ2_S:   size = uvec2(0, 82); break;
+    case IQ2_XS:  size = uvec2(0, 74); break;
+    case IQ2_XXS: size = uvec2(0, 66); break;
+    case IQ1_S:   size = uvec2(0, 50); break;
+    case IQ1_M:   size = uvec2(0, 56); break;
+    case MXFP4:   size = uvec2(2, 2); break;
+    default:      size = uvec2(8, 0);  // F16 and BF16
+  }
+  return size;
 }
 
 struct Row {
@@ -42,12 +70,16 @@ struct Block {
   uint matrix;
   uint first_quad;
   uint first_word;
+  uint half_word, half_shift;  // Two rows share the word that has their lone halves.
 };
 
 Block find_block(uint type, Row row, uint unit) {
   const uint index = row.panel * divide_up(row.columns, block_units(type) * UNIT_COLUMNS) + unit / block_units(type);
-  const uint start = index * (block_quads(type) * PANEL_ROWS + block_words(type) * PANEL_ROWS / 4);
-  return Block(row.matrix, start + row.lane, 4 * (start + block_quads(type) * PANEL_ROWS) + row.lane);
+  const uvec2 size = block_size(type);
+  const uint start = index * (size.x * PANEL_ROWS + size.y * PANEL_ROWS / 16);
+  const uint words = 4 * (start + size.x * PANEL_ROWS);
+  return Block(row.matrix, start + row.lane, words + row.lane, words + size.y / 4 * PANEL_ROWS + row.lane / 2,
+               row.lane % 2 * 16);
 }
 
 uvec4 quad_of(Block block, uint index) {
@@ -58,20 +90,42 @@ uint word_of(Block block, uint index) {
   return matrix_words[buffer_index(block.matrix)].at[block.first_word + index * PANEL_ROWS];
 }
 
+// In the low 16 bits.
+uint lone_half(Block block) { return matrix_words[buffer_index(block.matrix)].at[block.half_word] >> block.half_shift; }
+
 // 32 weights of a row, still packed: weight = value * scales[column / 16] + offset.
 struct Group {
   uvec4 quads[8];
   uvec2 low_bits;
   vec2 scales;
   float offset;
+  vec4 q2_k_factors;  // Two scales and two offsets, which four_values() applies itself.
 };
 
 float half_of(uint word, uint side) { return unpackHalf2x16(word >> 16 * side).x; }
 
+#include "codebooks.glsl"
+
 void read_small_block(uint type, Block block, uint side, inout Group group) {
   group.scales = vec2(half_of(word_of(block, 0), side));
   if (has_offset(type)) group.offset = half_of(word_of(block, 1), side);
-  if (weight_bits(type) == 5) group.low_bits.x = word_of(block, block_words(type) - 2 + side);
+  if (weight_bits(type) == 5) group.low_bits.x = word_of(block, (has_offset(type) ? 2 : 1) + side);
+}
+
+void read_q2_k(Block block, uint unit, uint side, inout Group group) {
+  const uvec4 pairs = quad_of(block, unit);
+  group.low_bits = side == 0 ? pairs.xy : pairs.zw;
+  const vec2 scales = unpackHalf2x16(word_of(block, 4));
+  group.q2_k_factors = vec4(scales.xx, -scales.yy) * vec4(four_fields(word_of(block, unit) >> 16 * side, 4).xzyw);
+}
+
+void read_q3_k(Block block, uint unit, uint side, inout Group group) {
+  const uvec4 both = quad_of(block, unit);
+  group.quads[0].xyz = uvec3(side == 0 ? both.xy : both.zw, word_of(block, 2 * unit + side));
+  const uint word = 24 * unit / 32, shift = 24 * unit % 32;
+  const int four = int(word_of(block, 8 + word) >> shift | word_of(block, 8 + min(word + 1, 2)) << 8 << 24 - shift);
+  const ivec2 scales = ivec2(bitfieldExtract(four, 12 * int(side), 6), bitfieldExtract(four, 12 * int(side) + 6, 6));
+  group.scales = half_of(lone_half(block), 0) / 32 * vec2(scales);  // Values sit at the top of their bytes.
 }
 
 void read_q4_k_or_q5_k(uint type, Block block, uint unit, uint side, inout Group group) {
@@ -96,29 +150,44 @@ void read_q6_k(Block block, uint unit, uint side, inout Group group) {
 Group load_group(uint type, Row row, uint unit, uint side) {
   const Block block = find_block(type, row, unit);
   const uint unit_in_block = unit % block_units(type);
-  Group group;
-  [[unroll]] for (uint i = 0; i < 8; ++i) {
-    group.quads[i] = uvec4(0);
-    if (i < group_quads(type)) group.quads[i] = quad_of(block, (2 * unit_in_block + side) * group_quads(type) + i);
-  }
-  group.low_bits = uvec2(0);
-  group.scales = vec2(1);
-  group.offset = 0;
-  if (is_float(type)) return group;
-
-  if (type == Q6_K) {
-    read_q6_k(block, unit_in_block, side, group);
-  } else if (block_units(type) > 1) {
-    read_q4_k_or_q5_k(type, block, unit_in_block, side, group);
+  const uint g = 2 * unit_in_block + side;
+  const uvec4 none = uvec4(0);
+  Group group = Group(uvec4[](none, none, none, none, none, none, none, none), uvec2(0), vec2(1), 0, vec4(0));
+  if (has_grid(type)) {
+    read_grid(type, block, g, group);
+  } else if (has_levels(type)) {
+    read_nibbles(type, block, g, group);
+  } else if (type == Q2_K) {
+    read_q2_k(block, unit_in_block, side, group);
+  } else if (type == Q3_K) {
+    read_q3_k(block, unit_in_block, side, group);
   } else {
-    read_small_block(type, block, side, group);
+    const uint quads = weight_bits(type) / 4;
+    [[unroll]] for (uint i = 0; i < 8; ++i) {
+      if (i < quads) group.quads[i] = quad_of(block, g * quads + i);
+    }
+    if (is_float(type)) return group;
+
+    if (type == Q6_K) {
+      read_q6_k(block, unit_in_block, side, group);
+    } else if (block_units(type) > 1) {
+      read_q4_k_or_q5_k(type, block, unit_in_block, side, group);
+    } else {
+      read_small_block(type, block, side, group);
+    }
+    group.scales /= float(256 >> weight_bits(type));  // Values sit at the top of their bytes.
   }
-  group.scales /= float(256 >> weight_bits(type));  // Values sit at the top of their bytes.
   return group;
 }
 
 uint four_bytes(uint type, Group group, uint i) {
   if (type == Q8_0) return group.quads[i / 4][i % 4];
+  if (type == Q2_K) return group.low_bits[i / 4] >> 2 * (i % 4) & 0x03030303u;
+  if (type == Q3_K) {
+    const uvec4 words = group.quads[0];
+    return i < 6 ? words[i / 2] << 3 * (i % 2) & 0xE0E0E0E0u
+                 : words[i % 2] << 6 & 0xC0C0C0C0u | words.z << 4 + i % 2 & 0x20202020u;
+  }
   uint bytes = (i < 4 ? group.quads[0][i % 4] << 4 : group.quads[0][i % 4]) & 0xF0F0F0F0u;
   if (weight_bits(type) == 5) bytes |= (i < 3 ? group.low_bits.x << 3 - i : group.low_bits.x >> i - 3) & 0x08080808u;
   if (weight_bits(type) == 6) {
@@ -136,8 +205,11 @@ vec4 four_values(uint type, Group group, uint i) {
     if (type == F16) return unpack_halves(words.x, words.y);
     return uintBitsToFloat(uvec4(words.x << 16, words.x & 0xFFFF0000u, words.y << 16, words.y & 0xFFFF0000u));
   }
+  if (has_levels(type)) return four_levels(type, group.quads[0], i);
   const uint bytes = four_bytes(type, group, i);
-  if (has_offset(type)) return vec4(bytes & 255, bytes >> 8 & 255, bytes >> 16 & 255, bytes >> 24);
+  const vec4 whole = vec4(bytes & 255, bytes >> 8 & 255, bytes >> 16 & 255, bytes >> 24);
+  if (has_offset(type)) return whole;
+  if (type == Q2_K) return fma(whole, vec4(group.q2_k_factors[i / 4]), vec4(group.q2_k_factors[2 + i / 4]));
   const int word = int(bytes);
   return vec4(bitfieldExtract(word, 0, 8), bitfieldExtract(word, 8, 8), bitfieldExtract(word, 16, 8), word >> 24);
 }

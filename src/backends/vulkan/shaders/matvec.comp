@@ -48,7 +48,7 @@ void accumulate(uint type, Row row, uint first_token, uint band) {
           const vec4 values = four_values(types[m], groups[m], i);
           [[unroll]] for (uint t = 0; t < TOKENS; ++t) {
             dots[m][t] = add_dot(dots[m][t], values, four_activations(first_token + t, 16 * unit + (8 * side + i)));
-            if (i == 7 || i == 3 && types[m] == Q6_K) {
+            if (i == 7 || i == 3 && has_two_scales(types[m])) {
               sums[m][t] = fma(dots[m][t], groups[m].scales[i / 4], sums[m][t]);
               dots[m][t] = 0;
             }
@@ -63,6 +63,7 @@ void accumulate(uint type, Row row, uint first_token, uint band) {
 }
 
 void main() {
+  load_levels(FIRST_TYPE, SECOND_TYPE, THREADS);
   const uint thread = thread_index();
 #ifdef SUBGROUP
   const uint band = gl_SubgroupID / (ROWS / SUBGROUP_SIZE);  // Which the compiler knows to be equal across lanes.

@@ -12,6 +12,7 @@
 #define CACHE_BINDING 4
 #define MATRICES_BINDING 5
 #define VECTORS_BINDING 6
+#define CODEBOOKS_BINDING 7
 #define MAX_PARTS 3
 
 layout(binding = INPUT_BINDING) readonly buffer Input { float inputs[]; };

@@ -1,0 +1,32 @@
+#include "backends/vulkan/codebooks.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/vulkan/commands.h"
+#include "quant/codebooks.h"
+
+namespace candor::vulkan {
+
+Buffer upload_codebooks(const Context& context) {
+  using namespace codebooks;
+  constexpr std::array sets = {iq4_levels, fp4_levels, iq3_s_levels, iq3_xxs_levels, iq2_levels, iq1_levels};
+  static_assert(sizeof(float) * sets.size() * sets[0].size() == shared_levels_bytes);
+  constexpr std::uint64_t bytes = shared_levels_bytes + sizeof grids;
+
+  const Buffer staging(context, bytes, MemoryUse::upload);
+  auto* next = reinterpret_cast<float*>(staging.data());
+  for (const Levels& levels : sets) next = std::ranges::copy(levels, next).out;
+  std::memcpy(staging.data() + shared_levels_bytes, &grids, sizeof grids);
+
+  Buffer buffer(context, bytes, MemoryUse::device);
+  Commands commands(context);
+  commands.begin();
+  commands.copy(staging, buffer, {.size = bytes});
+  commands.end();
+  commands.submit();
+  commands.wait();
+  return buffer;
+}
+
+}  // namespace candor::vulkan

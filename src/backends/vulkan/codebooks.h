@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/vulkan/buffer.h"
+
+namespace candor::vulkan {
+
+// What shaders/codebooks.glsl takes of a workgroup's shared memory: six sets of 16 levels.
+inline constexpr std::uint32_t shared_levels_bytes = sizeof(float) * 6 * 16;
+
+// The constants of quant/codebooks.h in the GPU's memory, as that shader reads them.
+Buffer upload_codebooks(const Context& context);
+
+}  // namespace candor::vulkan
