@@ -17,14 +17,16 @@ struct Piece {
   TokenKind kind = TokenKind::unused;
 };
 
-// Whether tokenizer.json works on bytes, as GPT-2 does, and not on characters, as SentencePiece does.
-bool is_byte_level(const Json& tokenizer);
+// The kind of tokenizer that tokenizer.json describes; SentencePiece if it is absent.
+TokenizerModel tokenizer_model_of(const Json& tokenizer);
 
 std::vector<Piece> read_tokenizer_json(const Json& tokenizer, Recipe& recipe);
 std::vector<Piece> read_tokenizer_model(const std::filesystem::path& path, Recipe& recipe);
 
 // The steps of one stage of tokenizer.json's pipeline, such as "normalizer", with its Sequences flattened.
 std::vector<Json> pipeline_steps(const Json& stage);
+
+Error unsupported_step(const Json& step);
 
 // The keys of a SentencePiece tokenizer, whichever file it came from.
 void describe_sentence_piece(Recipe& recipe, bool add_space_prefix);

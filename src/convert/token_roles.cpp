@@ -49,6 +49,13 @@ Frame read_frame(const Json& tokenizer, std::span<const Piece> pieces) {
   for (const Json& step : pipeline_steps(tokenizer["post_processor"])) {
     const std::string_view type = step["type"].string();
     if (type == "ByteLevel") continue;
+    if (type == "BertProcessing") {
+      const auto find_first = [&](const Json& text_and_id) {
+        const std::vector<Json> items = text_and_id.items();
+        return items.empty() ? Id() : find_id(pieces, items.front().string());
+      };
+      return {find_first(step["cls"]), find_first(step["sep"])};
+    }
     if (type != "TemplateProcessing")
       throw step["type"].error(fmt::format("is {}, which is not supported", quote(type)));
     Id* place = &frame.before;
@@ -72,11 +79,13 @@ void set_role(Recipe& recipe, std::string_view role, Id id) {
 // A model may end its reply in several ways. GGUF has room for two more: the end of a turn and that of a message.
 void describe_other_endings(const TokenizerFiles& files, std::span<const Piece> pieces, Id eos, Recipe& recipe) {
   const Json listed = (files.generation["eos_token_id"] ? files.generation : files.config)["eos_token_id"];
+  std::vector<std::uint32_t> endings = read_ids(listed, pieces.size());
+  if (const Id named = find_role(files, pieces, "eos")) endings.insert(endings.begin(), *named);
   Id turn;
   Id message;
   std::vector<std::string> left_out;
   std::set<Id> seen = {eos};
-  for (const std::uint32_t id : read_ids(listed, pieces.size())) {
+  for (const std::uint32_t id : endings) {
     if (!seen.insert(id).second) continue;
     Id& place = turn || (pieces[id].text == "<|eom_id|>" && !message) ? message : turn;
     if (place) {
@@ -98,13 +107,10 @@ void describe_other_endings(const TokenizerFiles& files, std::span<const Piece> 
 void describe_token_roles(const TokenizerFiles& files, std::span<Piece> pieces, Recipe& recipe) {
   const Frame frame = read_frame(files.tokenizer, pieces);
   const Id bos = frame.before ? frame.before : find_role(files, pieces, "bos");
-  const Id eos = find_role(files, pieces, "eos");
+  // Qwen3's embedding models end every text with another token than eos_token. Only EOS can be added to every text.
+  const Id eos = frame.after ? frame.after : find_role(files, pieces, "eos");
   // Without the key, readers take a fixed id, which here would be an ordinary token.
   if (!eos) throw files.config["eos_token_id"].error("names no token, and neither do the tokenizer's files");
-  if (frame.after && frame.after != eos) {
-    throw files.tokenizer["post_processor"].error(
-        "ends every text with another token than eos_token, which is not supported");
-  }
   set_role(recipe, "bos", bos);
   set_role(recipe, "eos", eos);
   set_role(recipe, "unknown", find_role(files, pieces, "unk"));
@@ -119,6 +125,29 @@ void describe_token_roles(const TokenizerFiles& files, std::span<Piece> pieces, 
   recipe.metadata.set_flag("tokenizer.ggml.add_bos_token", add_bos && bos);
   recipe.metadata.set_flag("tokenizer.ggml.add_eos_token",
                            files.settings["add_eos_token"].flag_or(frame.after.has_value()));
+}
+
+void describe_bert_roles(const TokenizerFiles& files, std::span<Piece> pieces, Recipe& recipe) {
+  const Frame frame = read_frame(files.tokenizer, pieces);
+  if (!frame.before || !frame.after) {
+    throw files.tokenizer["post_processor"].error(
+        "does not put a text between two tokens, such as [CLS] and [SEP], which WordPiece in a GGUF file always does");
+  }
+  const Json unknown_text = files.tokenizer["model"]["unk_token"];
+  const Id unknown = find_id(pieces, unknown_text.string());
+  if (!unknown) throw unknown_text.error("is not a token");
+  const auto describe = [&](std::string_view role, Id id) {
+    if (id) pieces[*id].kind = TokenKind::control;
+    set_role(recipe, role, id);
+  };
+  describe("bos", frame.before);
+  describe("eos", frame.after);
+  describe("seperator", frame.after);  // So the key is spelled.
+  describe("unknown", unknown);
+  describe("padding", find_role(files, pieces, "pad"));
+  describe("mask", find_role(files, pieces, "mask"));
+  recipe.metadata.set_flag("tokenizer.ggml.add_bos_token", true);
+  recipe.metadata.set_flag("tokenizer.ggml.add_eos_token", true);
 }
 
 }  // namespace candor::conversion

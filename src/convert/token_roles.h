@@ -18,4 +18,7 @@ struct TokenizerFiles {
 // Adds the keys that say which tokens begin a text and end a reply. Those tokens become control tokens.
 void describe_token_roles(const TokenizerFiles& files, std::span<Piece> pieces, Recipe& recipe);
 
+// The same for WordPiece, whose texts stand between [CLS] and [SEP].
+void describe_bert_roles(const TokenizerFiles& files, std::span<Piece> pieces, Recipe& recipe);
+
 }  // namespace candor::conversion

@@ -8,11 +8,6 @@
 namespace candor::conversion {
 namespace {
 
-Error unsupported_step(const Json& step) {
-  return step.error(fmt::format("is a kind of {} step that is not supported", quote(step["type"].string())),
-                    "the converted model would cut text differently; use a GGUF file of this model");
-}
-
 std::vector<Piece> read_pieces(const Json& vocabulary, std::uint32_t size) {
   std::vector<Piece> pieces(size);
   const auto entries = vocabulary.members();
@@ -38,6 +33,15 @@ std::pair<std::string_view, std::string_view> read_merge(const Json& merge) {
     return {parts[0].string(), parts[1].string()};
   }
   throw merge.error("is not a pair of tokens");
+}
+
+void describe_merges(const Json& tokenizer, Recipe& recipe) {
+  std::vector<std::string> merges;
+  for (const Json& merge : tokenizer["model"]["merges"].items()) {
+    const auto [left, right] = read_merge(merge);
+    merges.push_back(fmt::format("{} {}", left, right));
+  }
+  recipe.metadata.set_strings("tokenizer.ggml.merges", std::move(merges));
 }
 
 std::vector<std::string> split_patterns(const Json& pre_tokenizer) {
@@ -78,15 +82,30 @@ void describe_byte_level(const Json& tokenizer, Recipe& recipe) {
     recipe.notices.emplace_back(
         "the GGUF file cannot express the tokenizer's NFC step: an accent typed apart from its letter stays apart");
   }
-
-  std::vector<std::string> merges;
-  for (const Json& merge : tokenizer["model"]["merges"].items()) {
-    const auto [left, right] = read_merge(merge);
-    merges.push_back(fmt::format("{} {}", left, right));
-  }
   recipe.metadata.set_string("tokenizer.ggml.model", "gpt2");
   recipe.metadata.set_string("tokenizer.ggml.pre", name);
-  recipe.metadata.set_strings("tokenizer.ggml.merges", std::move(merges));
+  describe_merges(tokenizer, recipe);
+}
+
+bool replaces_spaces(const Json& step) {
+  return step["type"].string() == "Replace" && step["pattern"]["String"].string_or("") == " " &&
+         step["content"].string() == space_symbol;
+}
+
+// Gemma's tokenizers cut at spaces after they have replaced them all, and so never cut.
+bool is_gemmas_pipeline(const Json& tokenizer) {
+  const std::vector<Json> normalizers = pipeline_steps(tokenizer["normalizer"]);
+  const std::vector<Json> cuts = pipeline_steps(tokenizer["pre_tokenizer"]);
+  return normalizers.size() == 1 && replaces_spaces(normalizers[0]) && cuts.size() == 1 &&
+         cuts[0]["type"].string() == "Split" && cuts[0]["pattern"]["String"].string_or("") == " ";
+}
+
+void describe_character_pairs(const Json& tokenizer, Recipe& recipe) {
+  if (const Json whole = tokenizer["model"]["ignore_merges"]; whole.flag_or(false))
+    throw whole.error("is set, which is supported only for byte-level tokenizers");
+  recipe.metadata.set_string("tokenizer.ggml.model", "gemma4");
+  recipe.metadata.set_flag("tokenizer.ggml.add_space_prefix", false);
+  describe_merges(tokenizer, recipe);
 }
 
 // SentencePiece's handling of spaces is spelled either as two normalizers or as one pre-tokenizer.
@@ -96,8 +115,7 @@ bool adds_space_prefix(const Json& tokenizer) {
     const std::string_view type = step["type"].string();
     if (type == "Prepend" && step["prepend"].string() == space_symbol) {
       adds = true;
-    } else if (type != "Replace" || step["pattern"]["String"].string_or("") != " " ||
-               step["content"].string() != space_symbol) {
+    } else if (!replaces_spaces(step)) {
       throw unsupported_step(step);
     }
   }
@@ -121,12 +139,22 @@ void score_by_merges(const Json& merges, std::span<Piece> pieces) {
   for (Piece& piece : pieces) {
     const auto found = ranks.find(piece.text);
     piece.score = -static_cast<float>(found != ranks.end() ? found->second : ranks.size());
+  }
+}
+
+void mark_byte_pieces(std::span<Piece> pieces) {
+  for (Piece& piece : pieces) {
     if (piece.text.size() == 6 && piece.text.starts_with("<0x") && piece.text.ends_with('>'))
       piece.kind = TokenKind::byte;
   }
 }
 
 }  // namespace
+
+Error unsupported_step(const Json& step) {
+  return step.error(fmt::format("is a kind of {} step that is not supported", quote(step["type"].string())),
+                    "the converted model would cut text differently; use a GGUF file of this model");
+}
 
 std::vector<Json> pipeline_steps(const Json& stage) {
   if (!stage) return {};
@@ -140,22 +168,35 @@ std::vector<Json> pipeline_steps(const Json& stage) {
   return steps;
 }
 
-bool is_byte_level(const Json& tokenizer) {
-  const std::vector<Json> steps = pipeline_steps(tokenizer["pre_tokenizer"]);
-  return std::any_of(steps.begin(), steps.end(), [](const Json& step) { return step["type"].string() == "ByteLevel"; });
+TokenizerModel tokenizer_model_of(const Json& tokenizer) {
+  // Early versions of the tokenizers library wrote no type.
+  const Json model = tokenizer["model"];
+  if (model["type"].string_or(model["max_input_chars_per_word"] ? "WordPiece" : "") == "WordPiece")
+    return TokenizerModel::word_piece;
+  for (const Json& step : pipeline_steps(tokenizer["pre_tokenizer"])) {
+    if (step["type"].string() == "ByteLevel") return TokenizerModel::byte_pair;
+  }
+  return is_gemmas_pipeline(tokenizer) ? TokenizerModel::character_pair : TokenizerModel::sentence_piece;
 }
 
 std::vector<Piece> read_tokenizer_json(const Json& tokenizer, Recipe& recipe) {
   const Json model = tokenizer["model"];
+  const TokenizerModel kind = tokenizer_model_of(tokenizer);
+  if (kind == TokenizerModel::word_piece) return read_pieces(model["vocab"], recipe.vocabulary_size);
   if (const std::string_view type = model["type"].string_or("BPE"); type != "BPE") {
-    throw model["type"].error(fmt::format("is {}; only BPE tokenizers are supported", quote(type)));
+    throw model["type"].error(fmt::format("is {}; only BPE and WordPiece tokenizers are supported", quote(type)));
   }
   for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (!model[affix].string_or("").empty()) throw model[affix].error("is set, which is not supported");
   }
   std::vector<Piece> pieces = read_pieces(model["vocab"], recipe.vocabulary_size);
-  if (is_byte_level(tokenizer)) {
+  if (kind == TokenizerModel::byte_pair) {
     describe_byte_level(tokenizer, recipe);
+    return pieces;
+  }
+  mark_byte_pieces(pieces);
+  if (kind == TokenizerModel::character_pair) {
+    describe_character_pairs(tokenizer, recipe);
   } else {
     describe_sentence_piece(recipe, adds_space_prefix(tokenizer));
     score_by_merges(model["merges"], pieces);

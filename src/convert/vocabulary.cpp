@@ -6,6 +6,7 @@
 
 #include "convert/pieces.h"
 #include "convert/token_roles.h"
+#include "convert/word_piece.h"
 #include "formats/identify.h"
 
 namespace candor::conversion {
@@ -20,7 +21,7 @@ constexpr float unused_score = -10000;
 // Some tokenizers forget to mark their control tokens as special, and then a user could type them.
 bool looks_like_control(std::string_view text) {
   return (text.starts_with("<|") && text.ends_with("|>")) || (text.starts_with("<｜") && text.ends_with("｜>")) ||
-         text == "<pad>" || text == "<mask>";
+         (text.starts_with("<unused") && text.ends_with('>')) || text == "<pad>" || text == "<mask>";
 }
 
 // Three files may list the added tokens. The later ones here say more, and win.
@@ -66,20 +67,30 @@ void spell_spaces_plainly(std::string& text) {
   text = plain + text.substr(start);
 }
 
-void store_pieces(std::vector<Piece> pieces, bool byte_level, Metadata& metadata) {
+void adapt_to_character_pairs(std::span<Piece> pieces) {
+  for (Piece& piece : pieces) {
+    // Merges lead to and from a run of space symbols, which is not what a text is typed with.
+    if (piece.kind == TokenKind::user_defined && piece.text.find(space_symbol) != std::string::npos)
+      piece.kind = TokenKind::normal;
+    if (std::count(gemma_reply_markers.begin(), gemma_reply_markers.end(), piece.text) > 0)
+      piece.kind = TokenKind::user_defined;
+  }
+}
+
+void store_pieces(std::vector<Piece> pieces, bool sentence_piece, Metadata& metadata) {
   std::vector<std::string> texts;
   std::vector<float> scores;
   std::vector<std::int32_t> kinds;
   for (Piece& piece : pieces) {
     if (piece.text.empty()) piece = {fmt::format("[PAD{}]", texts.size()), unused_score, TokenKind::unused};
-    if (piece.kind == TokenKind::user_defined && !byte_level) spell_spaces_plainly(piece.text);
+    if (piece.kind == TokenKind::user_defined && sentence_piece) spell_spaces_plainly(piece.text);
     texts.push_back(std::move(piece.text));
     scores.push_back(piece.score);
     kinds.push_back(static_cast<std::int32_t>(piece.kind));
   }
   metadata.set_strings("tokenizer.ggml.tokens", std::move(texts));
   metadata.set_integers("tokenizer.ggml.token_type", kinds);
-  if (!byte_level) metadata.set_numbers("tokenizer.ggml.scores", scores);
+  if (sentence_piece) metadata.set_numbers("tokenizer.ggml.scores", scores);
 }
 
 }  // namespace
@@ -91,20 +102,32 @@ void describe_vocabulary(const fs::path& folder, const Json& config, Recipe& rec
                              .generation = Json::read_optional(folder / "generation_config.json"),
                              .config = config};
   // Where both files describe a SentencePiece tokenizer, tokenizer.model is the original and has the true scores.
-  const bool byte_level = is_byte_level(files.tokenizer);
+  TokenizerModel kind = tokenizer_model_of(files.tokenizer);
   const fs::path model = folder / "tokenizer.model";
-  std::vector<Piece> pieces = !byte_level && is_listed(model) ? read_tokenizer_model(model, recipe)
-                                                              : read_tokenizer_json(files.tokenizer, recipe);
-  if (!byte_level) {
+  const bool has_bytes = kind == TokenizerModel::sentence_piece || kind == TokenizerModel::character_pair;
+  const bool from_original = has_bytes && is_listed(model);
+  if (from_original) kind = TokenizerModel::sentence_piece;
+  std::vector<Piece> pieces =
+      from_original ? read_tokenizer_model(model, recipe) : read_tokenizer_json(files.tokenizer, recipe);
+  if (has_bytes) {
     const auto is_byte = [](const Piece& piece) { return piece.kind == TokenKind::byte; };
     if (std::none_of(pieces.begin(), pieces.end(), is_byte)) {
       throw Error("the tokenizer neither works on bytes nor falls back to them, which is not supported");
     }
-    if (const Json prefix = files.settings["add_prefix_space"]) describe_sentence_piece(recipe, prefix.flag_or(true));
   }
+  if (const Json prefix = files.settings["add_prefix_space"]; prefix && kind == TokenizerModel::sentence_piece)
+    describe_sentence_piece(recipe, prefix.flag_or(true));
   add_tokens(read_added_tokens(folder, files), pieces, recipe);
-  describe_token_roles(files, pieces, recipe);
-  store_pieces(std::move(pieces), byte_level, recipe.metadata);
+  if (kind == TokenizerModel::word_piece) {
+    describe_word_piece(files, pieces, recipe);
+  } else {
+    describe_token_roles(files, pieces, recipe);
+  }
+  if (kind == TokenizerModel::character_pair) {
+    adapt_to_character_pairs(pieces);
+    recipe.metadata.set_flag("tokenizer.ggml.add_bos_token", true);
+  }
+  store_pieces(std::move(pieces), kind == TokenizerModel::sentence_piece, recipe.metadata);
 }
 
 }  // namespace candor::conversion

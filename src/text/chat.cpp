@@ -32,10 +32,19 @@ jinja::Template compile(const Metadata& metadata, std::optional<std::string_view
   }
 }
 
-Value to_value(const Message& message) {
+// A reply of gpt-oss or Muse Glimmer is framed messages, thoughts first. Their templates want only the last one's text.
+std::string_view last_message_of(std::string_view reply) {
+  constexpr std::string_view body = "<|message|>";
+  const bool is_framed = reply.starts_with("<|channel|>") || reply.starts_with(" to=") || reply.starts_with(body);
+  const std::size_t at = reply.rfind(body);
+  return is_framed && at != std::string_view::npos ? reply.substr(at + body.size()) : reply;
+}
+
+Value to_value(const Message& message, bool frames_replies) {
   const bool is_known = std::find(known_roles.begin(), known_roles.end(), message.role) != known_roles.end();
+  const bool unframe = frames_replies && message.role == "assistant";
   jinja::Dict dict = {{"role", is_known ? Value::template_text(message.role) : Value(message.role)},
-                      {"content", message.content}};
+                      {"content", unframe ? std::string(last_message_of(message.content)) : message.content}};
   for (const auto& [name, value] : message.fields.entries()) dict.set(name, value);
   return dict;
 }
@@ -58,7 +67,7 @@ Chat::Chat(const Tokenizer& tokenizer, const Metadata& metadata, std::optional<s
 
 MarkedText Chat::render(std::span<const Message> messages, const ChatOptions& options) const {
   jinja::List list;
-  for (const Message& message : messages) list.push_back(to_value(message));
+  for (const Message& message : messages) list.push_back(to_value(message, tokenizer_->frames_replies()));
   jinja::Dict variables = defaults_;
   for (const auto& [name, value] : options.variables.entries()) variables.set(name, value);
   variables.set("messages", std::move(list));

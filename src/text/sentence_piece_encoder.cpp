@@ -31,7 +31,7 @@ class SentencePieceEncoder : public Encoder {
     }
   }
 
-  bool adds_bos_by_default() const override { return true; }
+  Framing framing() const override { return Framing::bos; }
 
   void append(std::string_view text, std::vector<Token>& tokens) const override {
     std::string spelling;
@@ -66,14 +66,7 @@ class SentencePieceEncoder : public Encoder {
   }
 
  private:
-  Token find_piece(std::string_view spelling) const {
-    const auto token = vocabulary_.find(spelling);
-    if (!token) return no_token;
-    const TokenKind kind = vocabulary_.kind(*token);
-    return kind == TokenKind::normal || (kind == TokenKind::user_defined && !vocabulary_.is_reserved(*token))
-               ? *token
-               : no_token;
-  }
+  Token find_piece(std::string_view spelling) const { return vocabulary_.find_plain(spelling).value_or(no_token); }
 
   const Vocabulary& vocabulary_;
   std::vector<double> scores_;

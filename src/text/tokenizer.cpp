@@ -1,6 +1,7 @@
 #include "text/tokenizer.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/units.h"
 #include "formats/metadata.h"
@@ -14,33 +15,48 @@ namespace {
 
 constexpr std::size_t max_text_bytes = 256 * MiB;
 
-TokenizerModel read_model(const Metadata& metadata) {
+struct Scheme {
+  std::string_view name;
+  TokenizerModel model;
+  std::unique_ptr<Encoder> (*make_encoder)(const Metadata&, const Vocabulary&);
+};
+
+constexpr std::array schemes = {Scheme{"gpt2", TokenizerModel::byte_pair, make_byte_pair_encoder},
+                                Scheme{"llama", TokenizerModel::sentence_piece, make_sentence_piece_encoder},
+                                Scheme{"gemma4", TokenizerModel::character_pair, make_character_pair_encoder},
+                                Scheme{"bert", TokenizerModel::word_piece, make_word_piece_encoder}};
+
+const Scheme& read_scheme(const Metadata& metadata) {
   const std::string_view name = metadata.string("tokenizer.ggml.model");
-  if (name == "gpt2") return TokenizerModel::byte_pair;
-  if (name == "llama") return TokenizerModel::sentence_piece;
+  for (const Scheme& scheme : schemes) {
+    if (scheme.name == name) return scheme;
+  }
   throw Error(fmt::format("unknown tokenizer model {}", quote(name)),
-              "use a model with one of these: gpt2 (byte-level BPE), llama (SentencePiece)");
+              "use a model with one of these: gpt2 (byte-level BPE), llama (SentencePiece), gemma4, bert (WordPiece)");
 }
 
-// `token` if the file asks for it to be added to every text.
+// `token` if it is to be added to every text.
 std::optional<Token> read_added(const Metadata& metadata, std::string_view name, std::optional<Token> token,
-                                bool by_default) {
+                                bool by_default, bool always) {
   const std::string key = fmt::format("tokenizer.ggml.add_{}_token", name);
-  if (!metadata.find_flag(key).value_or(by_default)) return std::nullopt;
-  if (!token) throw damaged_vocabulary(fmt::format("{} is true, but there is no such token", key));
-  return token;
+  if (!always && !metadata.find_flag(key).value_or(by_default)) return std::nullopt;
+  if (token) return token;
+  throw damaged_vocabulary(
+      always ? fmt::format("every text needs {} token, but there is none", name == "bos" ? "a start" : "an end")
+             : fmt::format("{} is true, but there is no such token", key));
 }
 
 }  // namespace
 
 struct Tokenizer::Parts {
-  Parts(const Metadata& metadata, TokenizerModel model)
-      : vocabulary(metadata, model),
+  Parts(const Metadata& metadata, const Scheme& scheme)
+      : vocabulary(metadata, scheme.model),
         added_tokens(vocabulary),
-        encoder(model == TokenizerModel::byte_pair ? make_byte_pair_encoder(metadata, vocabulary)
-                                                   : make_sentence_piece_encoder(metadata, vocabulary)),
-        prefix(read_added(metadata, "bos", vocabulary.bos(), encoder->adds_bos_by_default())),
-        suffix(read_added(metadata, "eos", vocabulary.eos(), false)) {}
+        encoder(scheme.make_encoder(metadata, vocabulary)) {
+    const Framing framing = encoder->framing();
+    prefix = read_added(metadata, "bos", vocabulary.bos(), framing == Framing::bos, framing >= Framing::always_bos);
+    suffix = read_added(metadata, "eos", vocabulary.eos(), false, framing == Framing::always_both);
+  }
 
   // `allowed(token, offset)` says whether an added token's spelling at that place is the token.
   void append(std::string_view text, FunctionRef<bool(Token, std::size_t)> allowed, std::vector<Token>& tokens) const {
@@ -74,7 +90,7 @@ struct Tokenizer::Parts {
   std::optional<Token> suffix;
 };
 
-Tokenizer::Tokenizer(const Metadata& metadata) : parts_(std::make_unique<Parts>(metadata, read_model(metadata))) {}
+Tokenizer::Tokenizer(const Metadata& metadata) : parts_(std::make_unique<Parts>(metadata, read_scheme(metadata))) {}
 Tokenizer::Tokenizer(Tokenizer&& other) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&& other) noexcept = default;
 Tokenizer::~Tokenizer() = default;
@@ -84,7 +100,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   std::vector<Token> tokens;
   if (options.add_special && parts.prefix) tokens.push_back(*parts.prefix);
   parts.append(
-      text, [&](Token token, std::size_t) { return options.parse_control || !is_control(token); }, tokens);
+      text, [&](Token token, std::size_t) { return options.parse_control || !parts.vocabulary.is_reserved(token); },
+      tokens);
   if (options.add_special && parts.suffix) tokens.push_back(*parts.suffix);
   return tokens;
 }
@@ -112,5 +129,6 @@ std::size_t Tokenizer::size() const { return parts_->vocabulary.size(); }
 std::optional<Token> Tokenizer::bos() const { return parts_->vocabulary.bos(); }
 std::optional<Token> Tokenizer::eos() const { return parts_->vocabulary.eos(); }
 bool Tokenizer::adds_bos() const { return parts_->prefix.has_value(); }
+bool Tokenizer::frames_replies() const { return parts_->vocabulary.frames_replies(); }
 
 }  // namespace candor

@@ -15,7 +15,7 @@ class MarkedText;
 class Metadata;
 
 struct EncodeOptions {
-  bool add_special = true;    // Adds BOS and EOS, each if the model asks for it.
+  bool add_special = true;    // Adds BOS and EOS, each if the model asks for it. BERT's are [CLS] and [SEP].
   bool parse_control = true;  // A control token's spelling becomes that token; otherwise it is ordinary text.
 };
 
@@ -42,6 +42,8 @@ class Tokenizer {
   std::optional<Token> bos() const;
   std::optional<Token> eos() const;
   bool adds_bos() const;
+  // Whether a reply is several messages, each between <|start|> and an end, as gpt-oss's are.
+  bool frames_replies() const;
 
  private:
   struct Parts;

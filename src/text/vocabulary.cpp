@@ -21,7 +21,7 @@ constexpr std::array ending_spellings = {"<|eot_id|>",
                                          "<|endoftext|>",
                                          "<|end_of_text|>",
                                          "<end_of_turn>",
-                                         "</s>",
+                                         "<|eot|>",
                                          "<eos>",
                                          "<EOT>",
                                          "_<EOT>",
@@ -36,6 +36,10 @@ constexpr std::array ending_spellings = {"<|eot_id|>",
                                          "<turn|>",
                                          "<|tool_response>",
                                          "[e~["};
+
+// One reply of gpt-oss or Muse Glimmer is several messages, such as a thought and then the answer. These frame them.
+constexpr std::array message_markers = {"<|start|>",   "<|channel|>", "<|constrain|>",
+                                        "<|message|>", "<|end|>",     "<|eom|>"};
 
 // The control tokens of fill-in-the-middle prompts, found by key or else by spelling.
 struct InfillRole {
@@ -83,6 +87,8 @@ Error damaged_vocabulary(const std::string& problem) {
 Vocabulary::Vocabulary(const Metadata& metadata, TokenizerModel model) : by_byte_(256) {
   read_tokens(metadata);
   read_roles(metadata, model);
+  read_endings(metadata);
+  keep_reply_markers();
   const auto spellings = metadata.strings(tokens_key);
   for (Token token = 0; token < static_cast<Token>(size()); ++token) {
     decode(entries_[token], spellings[token], model);
@@ -128,13 +134,30 @@ std::optional<Token> Vocabulary::read_id(const Metadata& metadata, std::string_v
   return static_cast<Token>(*id);
 }
 
+std::optional<Token> Vocabulary::retype(std::string_view spelled, TokenKind kind) {
+  const auto token = find(spelled);
+  if (token) entries_[*token].kind = kind;
+  return token;
+}
+
 void Vocabulary::read_roles(const Metadata& metadata, TokenizerModel model) {
-  const auto id_or = [&](std::string_view name, Token fallback) {
-    const auto id = read_id(metadata, name);
-    return id || fallback >= static_cast<Token>(size()) ? id : fallback;
+  bos_ = read_id(metadata, "bos");
+  eos_ = read_id(metadata, "eos");
+  const auto default_to = [&](std::optional<Token>& role, Token token) {
+    if (!role && token < static_cast<Token>(size())) role = token;
   };
-  bos_ = id_or("bos", model == TokenizerModel::sentence_piece ? 1 : 11);
-  eos_ = id_or("eos", model == TokenizerModel::sentence_piece ? 2 : 11);
+  if (model == TokenizerModel::word_piece) {
+    const auto role = [&](std::string_view name, std::optional<Token> otherwise, std::string_view spelled) {
+      const auto named = read_id(metadata, name);
+      return named ? named : otherwise ? otherwise : find(spelled);
+    };
+    bos_ = role("cls", bos_, "[CLS]");
+    eos_ = role("seperator", eos_, "[SEP]");  // So the key is spelled.
+    unknown_ = role("unknown", std::nullopt, "[UNK]");
+  } else if (model != TokenizerModel::character_pair) {
+    default_to(bos_, model == TokenizerModel::sentence_piece ? 1 : 11);
+    default_to(eos_, model == TokenizerModel::sentence_piece ? 2 : 11);
+  }
 
   // Some files give these the type of ordinary text. A tag is plainly none, though a line break may be.
   for (const std::string_view name : {"bos", "eos", "eot", "eom"}) {
@@ -142,13 +165,21 @@ void Vocabulary::read_roles(const Metadata& metadata, TokenizerModel model) {
     if (token && spelling(*token).starts_with('<') && spelling(*token).ends_with('>'))
       entries_[*token].kind = TokenKind::control;
   }
-  const auto control_spelled = [&](std::string_view spelled) {
-    const auto token = find(spelled);
-    if (token) entries_[*token].kind = TokenKind::control;
-    return token;
-  };
+}
+
+void Vocabulary::read_endings(const Metadata& metadata) {
+  const auto control_spelled = [&](std::string_view spelled) { return retype(spelled, TokenKind::control); };
   std::vector<std::optional<Token>> endings = {eos_, read_id(metadata, "eot"), read_id(metadata, "eom")};
   for (const std::string_view spelled : ending_spellings) endings.push_back(control_spelled(spelled));
+  // To Gemma and Qwen this is a piece of HTML.
+  if (const auto token = find("</s>"); token && is_control(*token)) endings.push_back(token);
+  if (constexpr std::string_view key = "tokenizer.ggml.eos_token_ids"; metadata.contains(key)) {
+    for (const double id : metadata.numbers(key)) {
+      if (!(id >= 0 && id < static_cast<double>(size())))
+        throw damaged_vocabulary(fmt::format("{} has {}, but there are {} tokens", key, id, size()));
+      endings.emplace_back(static_cast<Token>(id));
+    }
+  }
   for (const InfillRole& role : infill_roles) {
     auto token = read_id(metadata, role.name);
     for (const std::string_view spelled : role.spellings) {
@@ -161,6 +192,15 @@ void Vocabulary::read_roles(const Metadata& metadata, TokenizerModel model) {
   }
   std::sort(end_of_generation_.begin(), end_of_generation_.end());
   end_of_generation_.erase(std::unique(end_of_generation_.begin(), end_of_generation_.end()), end_of_generation_.end());
+}
+
+// Without them a reply's thoughts, tool calls and answer would run together. They stay reserved, by their spelling.
+void Vocabulary::keep_reply_markers() {
+  for (const std::string_view spelled : gemma_reply_markers) retype(spelled, TokenKind::user_defined);
+  if (!frames_replies()) return;
+  for (const std::string_view spelled : message_markers) {
+    if (const auto token = retype(spelled, TokenKind::user_defined)) std::erase(end_of_generation_, *token);
+  }
 }
 
 void Vocabulary::decode(Entry& entry, std::string_view spelled, TokenizerModel model) {
@@ -185,12 +225,24 @@ bool Vocabulary::is_reserved(Token token) const {
   if (kind(token) != TokenKind::user_defined) return is_control(token);
   const std::string_view spelled = spelling(token);
   return token == bos_ || std::binary_search(end_of_generation_.begin(), end_of_generation_.end(), token) ||
-         (spelled.starts_with("<|") && spelled.ends_with("|>")) ||
+         (spelled.starts_with("<|") && spelled.ends_with('>')) ||
+         (spelled.starts_with('<') && spelled.ends_with("|>")) ||
          (spelled.starts_with("<｜") && spelled.ends_with("｜>"));
 }
 
 std::optional<Token> Vocabulary::find(std::string_view sought) const {
   return by_spelling_.find(hash(sought), [&](Token token) { return spelling(token) == sought; });
+}
+
+std::optional<Token> Vocabulary::find_normal(std::string_view sought) const {
+  const auto token = find(sought);
+  return token && kind(*token) == TokenKind::normal ? token : std::nullopt;
+}
+
+std::optional<Token> Vocabulary::find_plain(std::string_view sought) const {
+  const auto token = find(sought);
+  if (!token || kind(*token) == TokenKind::normal) return token;
+  return kind(*token) == TokenKind::user_defined && !is_reserved(*token) ? token : std::nullopt;
 }
 
 Token Vocabulary::byte_token(char byte) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -15,13 +16,20 @@ namespace candor {
 
 class Metadata;
 
-enum class TokenizerModel { byte_pair, sentence_piece };
+enum class TokenizerModel { byte_pair, sentence_piece, character_pair, word_piece };
 
 // The values are GGUF's token types.
 enum class TokenKind : std::uint8_t { normal = 1, unknown, control, user_defined, unused, byte };
 
 // SentencePiece's spelling of a space.
 inline constexpr std::string_view space_symbol = "\u2581";
+
+// To WordPiece a longer word is unknown.
+inline constexpr std::size_t max_word_piece_characters = 100;
+
+// Gemma 4 sets thoughts and tool calls apart with these. A reply must show them, so GGUF files make them user-defined.
+inline constexpr std::array<std::string_view, 7> gemma_reply_markers = {
+    "<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", "<|tool_response>", "<tool_response|>", "<|\"|>"};
 
 Error damaged_vocabulary(const std::string& problem);
 
@@ -44,6 +52,9 @@ class Vocabulary {
   bool is_reserved(Token token) const;
 
   std::optional<Token> find(std::string_view sought) const;
+  std::optional<Token> find_normal(std::string_view sought) const;
+  // A normal token, or a user-defined one that is not reserved.
+  std::optional<Token> find_plain(std::string_view sought) const;
   // The token for that one byte. Its absence is an error.
   Token byte_token(char byte) const;
   // An array with one number for each token, or nothing if the key is absent.
@@ -51,7 +62,9 @@ class Vocabulary {
 
   std::optional<Token> bos() const { return bos_; }
   std::optional<Token> eos() const { return eos_; }
+  std::optional<Token> unknown() const { return unknown_; }  // Only WordPiece has a use for it.
   std::span<const Token> end_of_generation() const { return end_of_generation_; }
+  bool frames_replies() const { return find("<|start|>") && find("<|message|>"); }
 
  private:
   struct Span {
@@ -67,7 +80,10 @@ class Vocabulary {
   std::string_view text(Span span) const { return {text_.data() + span.offset, span.size}; }
   void read_tokens(const Metadata& metadata);
   std::optional<Token> read_id(const Metadata& metadata, std::string_view name) const;
+  std::optional<Token> retype(std::string_view spelled, TokenKind kind);
   void read_roles(const Metadata& metadata, TokenizerModel model);
+  void read_endings(const Metadata& metadata);
+  void keep_reply_markers();
   void decode(Entry& entry, std::string_view spelled, TokenizerModel model);
 
   std::string text_;
@@ -76,6 +92,7 @@ class Vocabulary {
   std::vector<std::optional<Token>> by_byte_;
   std::optional<Token> bos_;
   std::optional<Token> eos_;
+  std::optional<Token> unknown_;
   std::vector<Token> end_of_generation_;  // Ascending.
 };
 

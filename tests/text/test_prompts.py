@@ -135,7 +135,7 @@ def test_the_templates_own_text_stays_its_own_beside_a_message(model_with):
 
 
 def test_a_message_may_hold_only_those_added_tokens_that_are_plain_text(model_with):
-    mistyped = {"<|turn|>": USER_DEFINED, "<｜User｜>": USER_DEFINED, END: NORMAL}
+    mistyped = dict.fromkeys(["<|turn|>", "<｜User｜>", "<|tool_call>", "<tool_call|>"], USER_DEFINED) | {END: NORMAL}
     model = model_with([], mistyped | {"<think>": USER_DEFINED})
     for spelling in [*mistyped, "<think>"]:
         token = model.tokens.index(spelling)
@@ -148,6 +148,23 @@ def test_a_tag_that_the_file_names_as_bos_is_a_control_token_whatever_its_type(m
     model = model_with([], {"<start>": NORMAL}, bos_token_id=token, add_bos_token=True)
     ids = model.prompt("{{ bos_token }}{{ messages[0].content }}", [say("user", "<start>")])
     assert (model.ask(ids=ids), ids.count(token)) == ("<start><start>", 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Four.",
+        " to=self<|message|>Hm.<|eom|><|start|>assistant to=user<|message|>Four.",
+    ],
+)
+def test_of_a_framed_reply_only_the_answer_goes_back_to_the_model(model_with, reply):
+    template = "{% for m in messages %}{{ m.content }};{% endfor %}"
+    messages = [say("user", reply), say("assistant", reply), say("assistant", "Use <|message|>.")]
+    for controls, kept in [(["<|start|>", "<|message|>"], "Four."), ([], reply)]:
+        model = model_with(controls)
+        ids = model.prompt(template, messages)
+        assert model.ask(ids=ids) == f"{reply};{kept};Use <|message|>.;"
+        assert model.control_tokens(ids) == []
 
 
 def test_merging_cannot_arrive_at_a_control_token(model_with):

@@ -28,6 +28,15 @@ TEKKEN = (
     r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
+QWEN35 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+O200K = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 # The steps in each family's tokenizer.json.
 FAMILIES = {
@@ -36,6 +45,8 @@ FAMILIES = {
     "starcoder": [DIGITS, GPT2],
     "llama-bpe": [*llama3_with(r"\p{N}{1,3}"), BYTES],
     "qwen2": [*llama3_with(r"\p{N}"), BYTES],
+    "qwen35": [*split_by(QWEN35), BYTES],
+    "gpt-4o": [*split_by(O200K), BYTES],
     "tekken": [*split_by(TEKKEN), BYTES],
     "deepseek-coder": [*split_by("[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-\ud7ff]+"), DIGITS, BYTES],
 }
@@ -43,7 +54,7 @@ ADDED = {"<|end|>": CONTROL, "<think>": USER_DEFINED, "<think>\n": USER_DEFINED,
 
 
 def oracle(family, tokens, merges):
-    whole_words = family in ("llama-bpe", "tekken")
+    whole_words = family in ("llama-bpe", "tekken", "gpt-4o")
     model = tokenizers.models.BPE({token: n for n, token in enumerate(tokens)}, merges, ignore_merges=whole_words)
     tokenizer = tokenizers.Tokenizer(model)
     tokenizer.pre_tokenizer = steps.Sequence(FAMILIES[family])
@@ -96,7 +107,9 @@ def test_sentence_piece_starts_afresh_after_a_control_token(load, tmp_path):
     assert actual.ask(text="<s>the</s><s> a") == [1, *encode("the"), 2, 1, *encode(" a")]
 
 
-@pytest.mark.parametrize("keys", [vocabularies.byte_pair_keys, vocabularies.sentence_piece_keys])
+@pytest.mark.parametrize(
+    "keys", [vocabularies.byte_pair_keys, vocabularies.sentence_piece_keys, vocabularies.gemma_keys]
+)
 def test_bytes_that_are_not_utf8_are_kept(candor, tmp_path, keys):
     keys = keys({"<|end|>": CONTROL})
     text = b"the\xff \xc3 \xe4\xb8the\xed\xa0\x80\xc0\xaf\xf4\x90\x80\x80\xf0\x9f\xa6"
@@ -108,16 +121,15 @@ def test_bytes_that_are_not_utf8_are_kept(candor, tmp_path, keys):
         assert "".join(tokens) == tiny_model.spell(text)
     else:
         pieces = [bytes.fromhex(t[3:5]) if t.startswith("<0x") else t.replace("\u2581", " ").encode() for t in tokens]
-        assert b"".join(pieces) == b" " + text
+        assert b"".join(pieces) == (b" " if keys["model"] == "llama" else b"") + text
 
 
-@pytest.mark.parametrize("family", [*FAMILIES, "sentencepiece"])
+@pytest.mark.parametrize("family", [*FAMILIES, "sentencepiece", "gemma4"])
 def test_a_megabyte_of_one_run(load, tmp_path, family):
-    keys = (
-        vocabularies.byte_pair_keys(ADDED, family)
-        if family in FAMILIES
-        else vocabularies.sentence_piece_keys({}, False)
-    )
+    if family in FAMILIES:
+        keys = vocabularies.byte_pair_keys(ADDED, family)
+    else:
+        keys = vocabularies.gemma_keys({}) if family == "gemma4" else vocabularies.sentence_piece_keys({}, False)
     actual = load(vocabularies.write(tmp_path / "v.gguf", **keys))
     # A pattern that backtracks gives up on the capitals or the spaces.
     for text in ("THE" * 350_000, " " * 2**20 + "a"):

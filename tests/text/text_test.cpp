@@ -225,5 +225,57 @@ TEST(Utf8Stream, ReplacesEachMaximalSubpartHoweverTheBytesAreDivided) {
   }
 }
 
+struct Roles {
+  Strings endings;
+  Strings hidden;
+};
+
+// Of a vocabulary in which all of `controls` are control tokens and "</s>" has the type given.
+Roles roles_of(Strings controls, std::int32_t html_type = 1, std::span<const std::int32_t> listed_endings = {}) {
+  std::vector<std::int32_t> types(controls.size(), 3);
+  controls.emplace_back("</s>");
+  types.push_back(html_type);
+  Metadata metadata;
+  metadata.set_string("tokenizer.ggml.model", "llama");
+  metadata.set_strings("tokenizer.ggml.tokens", controls);
+  metadata.set_integers("tokenizer.ggml.token_type", types);
+  metadata.set_count("tokenizer.ggml.bos_token_id", 0);
+  metadata.set_count("tokenizer.ggml.eos_token_id", 0);
+  metadata.set_integers("tokenizer.ggml.eos_token_ids", listed_endings);
+  const Tokenizer tokenizer(metadata);
+  Roles roles;
+  for (Token token = 0; token < static_cast<Token>(controls.size()); ++token) {
+    if (tokenizer.is_end_of_generation(token)) {
+      roles.endings.push_back(controls[token]);
+    } else if (tokenizer.is_control(token)) {
+      roles.hidden.push_back(controls[token]);
+    }
+  }
+  return roles;
+}
+
+TEST(Endings, AReplyOfSeveralMessagesGoesOnAndShowsTheirFrames) {
+  const Roles harmony = roles_of({"<|endoftext|>", "<|return|>", "<|constrain|>", "<|channel|>", "<|start|>", "<|end|>",
+                                  "<|message|>", "<|call|>", "<|reserved_200000|>"});
+  EXPECT_EQ(harmony.endings, (Strings{"<|endoftext|>", "<|return|>", "<|call|>"}));
+  EXPECT_EQ(harmony.hidden, Strings{"<|reserved_200000|>"});
+  const Roles glimmer = roles_of({"<|end_of_text|>", "<|start|>", "<|message|>", "<|eom|>", "<|eot|>"});
+  EXPECT_EQ(glimmer.endings, (Strings{"<|end_of_text|>", "<|eot|>"}));
+  EXPECT_EQ(glimmer.hidden, Strings{});
+  EXPECT_EQ(roles_of({"<|endoftext|>", "<|end|>"}).endings, (Strings{"<|endoftext|>", "<|end|>"}));
+}
+
+TEST(Endings, GemmaStopsAfterATurnOrAToolCallButNotAtHtml) {
+  EXPECT_EQ(roles_of({"<eos>", "<start_of_turn>", "<end_of_turn>"}, 4).endings, (Strings{"<eos>", "<end_of_turn>"}));
+  const Roles gemma4 = roles_of({"<eos>", "<|turn>", "<turn|>", "<|channel>", "<tool_call|>", "<|tool_response>"});
+  EXPECT_EQ(gemma4.endings, (Strings{"<eos>", "<turn|>", "<|tool_response>"}));
+  EXPECT_EQ(gemma4.hidden, Strings{"<|turn>"});
+  EXPECT_EQ(roles_of({"<|im_end|>"}, 3).endings, (Strings{"<|im_end|>", "</s>"}));
+}
+
+TEST(Endings, AFileMayListThem) {
+  EXPECT_EQ(roles_of({"<a>", "<b>", "<c>"}, 1, std::vector{2}).endings, (Strings{"<a>", "<c>"}));
+}
+
 }  // namespace
 }  // namespace candor

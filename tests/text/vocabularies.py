@@ -95,3 +95,12 @@ def sentence_piece_keys(added, add_space_prefix=True):
         "scores": [*map(model.get_score, ids)] + [0.0] * len(added),
         "add_space_prefix": add_space_prefix,
     }
+
+
+def gemma_keys(added):
+    """SentencePiece's tokens with a merge for each way to make one, as in Gemma 4."""
+    keys = sentence_piece_keys(added, add_space_prefix=False)
+    known = set(keys["tokens"])
+    halves = [(token[:cut], token[cut:]) for token in keys["tokens"] for cut in range(1, len(token))]
+    merges = [" ".join(pair) for pair in halves if known.issuperset(pair)]
+    return keys | {"model": "gemma4", "scores": None, "merges": merges, "bos_token_id": 1, "eos_token_id": 2}

@@ -52,7 +52,11 @@ std::vector<Message> to_messages(const Value& list) {
   for (const Value& message : list.items()) {
     Message& added = messages.emplace_back(Message{.role = std::string(field(message, "role").view())});
     for (const auto& [name, value] : message.dict().entries()) {
-      if (name.view() != "role") added.fields.set(name, value);
+      if (name.view() == "content" && value.is(jinja::Kind::string)) {
+        added.content = value.view();
+      } else if (name.view() != "role") {
+        added.fields.set(name, value);
+      }
     }
   }
   return messages;
