@@ -37,6 +37,7 @@ class Bench {
   std::int64_t time_ns(const BenchTest& test) {
     sequence_.rewind(std::min<std::size_t>(sequence_.tokens().size(), test.depth));
     feed(test.depth - sequence_.tokens().size());
+    sequence_.set_checkpoint();
     const auto started = std::chrono::steady_clock::now();
     feed(test.prompt);
     for (std::uint32_t step = 0; step < test.generated; ++step) feed(1);
@@ -87,7 +88,7 @@ void run_tests(const store::LocalModel& model, const ModelFile& file, const Load
   for (const BenchTest& test : options.tests) {
     settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
   }
-  const auto layers = static_cast<std::uint32_t>(build_model(file).plan.layer_starts.size());
+  const auto layers = static_cast<std::uint32_t>(build_model(file, settings.model).plan.layer_starts.size());
   const std::vector<DeviceShare> shares = choose_devices(choice.devices, layers);
   // Before the model is loaded, so that the memory it reads adds nothing to the peak.
   const double bytes_per_second = measure_bytes_per_second(shares);

@@ -60,8 +60,8 @@ Json fields(const ModelFile& file, const LoadChoice& choice, const Engine& engin
   row["n_batch"] = choice.batch;
   row["n_ubatch"] = choice.settings().batch_rows;
   row["n_threads"] = choice.devices.threads.value_or(usable_cores());
-  row["type_k"] = "f16";
-  row["type_v"] = "f16";
+  row["type_k"] = name_of(choice.key_type);
+  row["type_v"] = name_of(choice.value_type);
   row["n_gpu_layers"] = gpu_layers;
   row["flash_attn"] = 1;
   row["devices"] = join(device_ids, "/");
@@ -128,6 +128,11 @@ std::string markdown(const Json& row, const BenchTest& test, const std::vector<L
   column("threads", 7, cell(row["n_threads"]));
   if (varies([](const LoadChoice& choice) { return choice.batch; })) column("n_batch", 7, cell(row["n_batch"]));
   if (varies([](const LoadChoice& choice) { return choice.micro_batch; })) column("n_ubatch", 8, cell(row["n_ubatch"]));
+  if (std::ranges::any_of(choices, [](const LoadChoice& choice) {
+        return choice.key_type != CacheType::f16 || choice.value_type != CacheType::f16;
+      })) {
+    for (const char* name : {"type_k", "type_v"}) column(name, 6, cell(row[name]));
+  }
   if (varies([](const LoadChoice& choice) { return choice.mmap; })) column("mmap", 5, cell(row["use_mmap"]));
   column("test", 15, test.name());
   column("t/s", 18, fmt::format("{:.2f} ± {:.2f}", number("avg_ts"), number("stddev_ts")));

@@ -12,6 +12,7 @@ namespace candor::cli {
 
 // Running models.
 void run(Flags& flags);
+void embed(Flags& flags);
 void bench(Flags& flags);
 void perplexity(Flags& flags);
 void tokenize(Flags& flags);
@@ -38,6 +39,7 @@ inline std::vector<Command> commands() {
   return {
       // Running models.
       {"run", "Answer a prompt, or chat", run},
+      {"embed", "Print the embeddings of texts", embed},
       {"bench", "Measure prompt and generation speed", bench},
       {"perplexity", "Score a model on a text", perplexity},
       {"tokenize", "Print the tokens of a text", tokenize},

@@ -76,7 +76,7 @@ Conversation::Conversation(const store::LocalModel& model, const RunOptions& opt
       chatting_(chatting),
       name_(model.name),
       file_(model.path),
-      context_ceiling_(build_model(file_).context_ceiling),
+      context_ceiling_(build_model(file_, options.engine.model).context_ceiling),
       tokenizer_(file_.metadata()),
       sampler_(sampling_for(options, file_.metadata(), tokenizer_), tokenizer_.size()) {
   if (!options.raw) chat_.emplace(tokenizer_, file_.metadata(), options.chat_template);

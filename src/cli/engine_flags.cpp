@@ -43,6 +43,13 @@ void set_threads(LoadChoice& choice, std::string_view value) {
   if (threads > 0) choice.devices.threads = static_cast<unsigned>(threads);
 }
 
+CacheType parse_cache_type(std::string_view value) {
+  for (const CacheType type : cache_types) {
+    if (equal_ignoring_case(value, name_of(type))) return type;
+  }
+  throw Error(fmt::format("the KV cache cannot be {}", quote(value)), "choose f16, q8_0 or q4_0");
+}
+
 struct Setting {
   const char* names;
   const char* value_name;
@@ -68,6 +75,12 @@ constexpr auto settings = std::to_array<Setting>({
      [](LoadChoice& choice, std::string_view value) { choice.batch = parse_count(value, 1, max_batch); }},
     {"-ub,--ubatch-size", "N", "Tokens in one step (512)",
      [](LoadChoice& choice, std::string_view value) { choice.micro_batch = parse_count(value, 1, max_batch); }},
+    {"--cache-type", "TYPE", "Of the KV cache: f16, q8_0 or q4_0 (f16)",
+     [](LoadChoice& choice, std::string_view value) { choice.key_type = choice.value_type = parse_cache_type(value); }},
+    {"-ctk,--cache-type-k", "TYPE", "Of its keys alone",
+     [](LoadChoice& choice, std::string_view value) { choice.key_type = parse_cache_type(value); }},
+    {"-ctv,--cache-type-v", "TYPE", "Of its values alone",
+     [](LoadChoice& choice, std::string_view value) { choice.value_type = parse_cache_type(value); }},
 });
 
 // "1,4-6" is 1, 4, 5 and 6.
@@ -94,13 +107,6 @@ void declare_fixed_flags(Flags& flags) {
                              log::notice("flash attention stays on: Candor has no other kind of attention");
                            }
                          });
-  for (const char* names : {"-ctk,--cache-type-k", "-ctv,--cache-type-v"}) {
-    flags.option(names, "f16", "The one type that the KV cache has", [](const std::string& type) {
-      if (equal_ignoring_case(type, "f16")) return;
-      throw Error(fmt::format("the KV cache cannot be {}; it is always f16", quote(type)),
-                  "leave the flag out; a smaller -c saves memory");
-    });
-  }
   flags.toggle("--mlock", "Has no effect, and gets a notice", [] {
     LoadChoice unused;
     set_load_mode(unused, "mlock");
@@ -110,7 +116,10 @@ void declare_fixed_flags(Flags& flags) {
 }  // namespace
 
 EngineSettings LoadChoice::settings() const {
-  return {.devices = devices, .batch_rows = std::min(batch, micro_batch), .keep_mapped = mmap};
+  return {.devices = devices,
+          .model = {key_type, value_type},
+          .batch_rows = std::min(batch, micro_batch),
+          .keep_mapped = mmap};
 }
 
 EngineFlags::EngineFlags(Flags& flags) : values_(settings.size()) {

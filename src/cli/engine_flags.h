@@ -16,6 +16,8 @@ struct LoadChoice {
   std::uint32_t batch = 2048;
   std::uint32_t micro_batch = 512;
   bool mmap = true;
+  CacheType key_type = CacheType::f16;
+  CacheType value_type = CacheType::f16;
 
   EngineSettings settings() const;
 };

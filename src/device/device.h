@@ -31,7 +31,8 @@ struct DeviceInfo {
   bool is_gpu() const { return kind != DeviceKind::cpu && kind != DeviceKind::reference; }
 };
 
-// How a device stores a weight: as groups of `group_rows` rows, the last one padded.
+// How a device stores a weight: as groups of `group_rows` rows, the last one padded. In a stack of experts a group is
+// one expert.
 struct Packing {
   std::uint32_t group_rows = 1;
   std::uint64_t group_bytes = 0;

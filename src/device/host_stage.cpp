@@ -5,6 +5,12 @@
 
 namespace candor {
 
+std::size_t table_row(Lookup lookup, const Step& step, std::size_t row) {
+  if (lookup == Lookup::token) return step.tokens[row];
+  const SequenceRun& run = run_of(step, row);
+  return lookup == Lookup::position ? run.first_position + row - run.first_row : 0;
+}
+
 HostStage::HostStage(const Plan& plan, const StageLayout& layout) : plan_(plan), layout_(layout) {
   for (const Arena& arena : layout.arenas) {
     // A cache fills slowly at many places, and each of those would pin a huge page.
@@ -19,8 +25,9 @@ const std::byte* HostStage::bytes(WeightId weight) const {
 }
 
 void HostStage::upload(WeightId weight) {
-  const std::span<const std::byte> data = plan_.weights[weight].tensor.data;
-  std::copy(data.begin(), data.end(), address(layout_.weights[weight].front().region));
+  const Tensor& tensor = plan_.weights[weight].tensor;
+  std::byte* next = address(layout_.weights[weight].front().region);
+  for (std::uint64_t row = 0; row < tensor.rows(); ++row) next = std::ranges::copy(tensor.row(row), next).out;
 }
 
 Ticket HostStage::submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) {

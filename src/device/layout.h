@@ -41,10 +41,12 @@ struct StageLayout {
 
   std::vector<Arena> arenas;
   // No slices for a weight that the stage does not use, or that it reads where it lies in the file. A vector is one
-  // slice. The gate and up matrices of one op are cut at the same rows.
+  // slice. The gate and up matrices of one op are cut at the same rows, and a stack between its experts.
   IdVector<WeightId, std::vector<Slice>> weights;
-  // A head takes capacity.pages * Device::page_bytes() bytes.
+  // A head takes page_count() * Device::page_bytes() bytes.
   IdVector<CacheId, std::vector<Slice>> caches;
+  // capacity.state_slots slots, one after another.
+  IdVector<StateId, Region> states;
   // Values whose lifetimes do not overlap share bytes.
   IdVector<ValueId, Region> values;
   // As large as the largest Device::scratch_bytes() of the stage's ops. Its content does not outlive an op.
@@ -57,5 +59,18 @@ struct StageLayout {
 std::uint32_t row_count(const ValueShape& shape, const Step& step);
 // The most rows that it can have.
 std::uint32_t row_count(const ValueShape& shape, const Capacity& capacity);
+
+inline std::uint32_t page_count(const KvCache& cache, const Capacity& capacity) {
+  return cache.window == 0 ? capacity.pages : capacity.window_pages;
+}
+
+inline const std::vector<std::uint32_t>& page_table(const KvCache& cache, const SequenceRun& run) {
+  return cache.window == 0 ? run.pages : run.window_pages;
+}
+
+// The first position that a query at `position` sees.
+inline std::size_t window_start(std::uint32_t window, std::size_t position) {
+  return window == 0 || position < window ? 0 : position + 1 - window;
+}
 
 }  // namespace candor

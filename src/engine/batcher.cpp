@@ -4,8 +4,8 @@
 
 namespace candor {
 
-Batcher::Batcher(std::span<const Feed> feeds, const Capacity& capacity)
-    : feeds_(feeds), capacity_(capacity), progress_(feeds.size()) {}
+Batcher::Batcher(std::span<const Feed> feeds, const Capacity& capacity, bool whole_feeds)
+    : feeds_(feeds), capacity_(capacity), whole_feeds_(whole_feeds), progress_(feeds.size()) {}
 
 Batcher::~Batcher() {
   for (std::size_t index = 0; index < feeds_.size(); ++index) {
@@ -28,15 +28,13 @@ Batcher::Batch Batcher::next() {
     const std::size_t first_output = std::max(first, feed.tokens.size() - std::min(feed.logits, feed.tokens.size()));
     const std::size_t end = std::min({feed.tokens.size(), first + capacity_.rows - step.tokens.size(),
                                       first_output + capacity_.output_rows - step.output_rows.size()});
+    if (whole_feeds_ && end < feed.tokens.size()) break;
     if (end == first) continue;
 
-    SequenceRun run{.first_row = static_cast<std::uint32_t>(step.tokens.size()),
-                    .rows = static_cast<std::uint32_t>(end - first),
-                    .first_position = static_cast<std::uint32_t>(feed.sequence->tokens().size())};
     const std::span<const Token> tokens = feed.tokens.subspan(first, end - first);
-    feed.sequence->append(tokens);
+    SequenceRun run = feed.sequence->append(tokens);
+    run.first_row = static_cast<std::uint32_t>(step.tokens.size());
     progress_[index].taken = end;
-    run.pages = feed.sequence->pages();
 
     step.tokens.insert(step.tokens.end(), tokens.begin(), tokens.end());
     for (std::size_t token = first_output; token < end; ++token) {
@@ -47,6 +45,7 @@ Batcher::Batch Batcher::next() {
     batch.ends.push_back({index, end});
     if (end < feed.tokens.size()) break;  // Logits arrive in the order of the feeds.
   }
+  for (const Source& end : batch.ends) feeds_[end.feed].sequence->slide_window();
   return batch;
 }
 

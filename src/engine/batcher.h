@@ -22,10 +22,12 @@ class Batcher {
     std::vector<Source> ends;     // One for each run: how many of its feed's tokens are done after this step.
   };
 
-  Batcher(std::span<const Feed> feeds, const Capacity& capacity);
+  // With `whole_feeds`, none is cut; each must then fit a step.
+  Batcher(std::span<const Feed> feeds, const Capacity& capacity, bool whole_feeds);
   Batcher(const Batcher&) = delete;
   Batcher& operator=(const Batcher&) = delete;
-  // Takes the tokens of batches that were never completed back out of their sequences.
+  // Takes the tokens of batches that were never completed back out of their sequences, and with them what
+  // else a sequence must give up to get there.
   ~Batcher();
 
   bool exhausted() const;
@@ -41,6 +43,7 @@ class Batcher {
 
   std::span<const Feed> feeds_;
   Capacity capacity_;
+  bool whole_feeds_;
   std::vector<Progress> progress_;
 };
 

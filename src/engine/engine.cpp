@@ -18,7 +18,7 @@ void upload_weights(const ModelFile& file, const Plan& plan, const StageLayout& 
   for (std::uint32_t index = 0; index < plan.weights.size(); ++index) {
     if (!layout.weights[WeightId{index}].empty()) weights.push_back(WeightId{index});
   }
-  std::ranges::stable_sort(weights, std::greater(), [&](WeightId id) { return plan.weights[id].tensor.data.size(); });
+  std::ranges::stable_sort(weights, std::greater(), [&](WeightId id) { return plan.weights[id].bytes(); });
   for (const WeightId id : weights) {
     stage.upload(id);
     file.release(plan.weights[id].tensor.data);
@@ -49,7 +49,7 @@ struct Engine::State {
       : model(std::move(built)),
         shares(chosen ? std::move(*chosen) : choose_devices(settings.devices, model.plan.layer_starts.size())),
         memory(plan_memory(model, shares, settings)),
-        pages(capacity().pages),
+        pools(model.plan, capacity()),
         pipeline(model.plan, memory.layouts, load_stages(file, model.plan, shares, memory.layouts)) {}
 
   const Capacity& capacity() const { return memory.layouts.front().capacity; }
@@ -57,6 +57,7 @@ struct Engine::State {
   void check(std::span<const Feed> feeds) const {
     std::set<const Sequence*> sequences;
     std::size_t needed_pages = 0;
+    std::size_t needed_seats = 0;
     for (const Feed& feed : feeds) {
       if (!sequences.insert(feed.sequence).second) throw std::logic_error("a sequence is fed twice at once");
       if (const std::size_t length = feed.sequence->tokens().size() + feed.tokens.size(); length > memory.context) {
@@ -68,9 +69,16 @@ struct Engine::State {
           throw Error(fmt::format("token {} is outside the vocabulary of {}", token, model.vocabulary_size));
         }
       }
+      if (model.needs_whole_texts && (!feed.sequence->tokens().empty() || feed.logits > 1)) {
+        throw std::logic_error("this model takes each text whole, and gives one result for it");
+      }
+      if (feed.sequence->needs_seat() && !feed.tokens.empty()) ++needed_seats;
       needed_pages += feed.sequence->pages_needed_for(feed.tokens.size());
     }
-    if (needed_pages > pages.free_pages()) {
+    if (needed_seats > pools.seats.free()) {
+      throw Error(fmt::format("the model was loaded with room for the state of {} sequences", capacity().sequences));
+    }
+    if (needed_pages > pools.pages.free()) {
       throw Error(fmt::format("the sequences together do not fit the context of {} tokens", memory.context),
                   "pass a larger context with -c");
     }
@@ -79,22 +87,23 @@ struct Engine::State {
   Model model;
   std::vector<DeviceShare> shares;
   MemoryPlan memory;
-  PagePool pages;
+  SequencePools pools;
   Pipeline pipeline;
 };
 
 Engine::Engine(const ModelFile& file, const EngineSettings& settings)
-    : state_(std::make_unique<State>(file, build_model(file), std::nullopt, settings)) {}
+    : state_(std::make_unique<State>(file, build_model(file, settings.model), std::nullopt, settings)) {}
 
 Engine::Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices)
-    : state_(std::make_unique<State>(file, build_model(file), std::move(devices), settings)) {}
+    : state_(std::make_unique<State>(file, build_model(file, settings.model), std::move(devices), settings)) {}
 
 Engine::~Engine() = default;
 
 std::uint32_t Engine::context() const { return state_->memory.context; }
+std::uint32_t Engine::sequences() const { return state_->capacity().sequences; }
 std::uint32_t Engine::vocabulary_size() const { return state_->model.vocabulary_size; }
 const std::vector<DeviceShare>& Engine::devices() const { return state_->shares; }
-Sequence Engine::new_sequence() { return Sequence(state_->pages); }
+Sequence Engine::new_sequence() { return Sequence(state_->pools); }
 
 std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
   std::uint64_t bytes = 0;
@@ -103,24 +112,38 @@ std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
 }
 
 std::uint64_t Engine::bytes_read_per_token(std::uint32_t depth) const {
+  const Plan& plan = state_->model.plan;
   std::uint64_t bytes = 0;
-  for (const Weight& weight : state_->model.plan.weights) {
-    bytes += weight.use == WeightUse::table ? weight.tensor.row_bytes() : weight.tensor.data.size();
+  for (const Weight& weight : plan.weights) {
+    if (weight.use != WeightUse::experts)
+      bytes += weight.use == WeightUse::table ? weight.tensor.row_bytes() : weight.bytes();
   }
-  return bytes + allocated_bytes(ArenaUse::cache) / state_->capacity().pages * depth / page_tokens;
+  for (const RecurrentState& state : plan.states) bytes += state.floats * sizeof(float);
+  for (const Op& op : plan.ops) {
+    if (const auto* experts = std::get_if<op::Experts>(&op)) {
+      for (const ExpertProjection& stack : {experts->gate, experts->up, experts->down})
+        bytes += plan.weights[stack.matrices].bytes() / experts->scores.count * experts->chosen;
+    } else if (const auto* attention = std::get_if<op::Attention>(&op)) {
+      const KvCache& cache = plan.caches[attention->cache];
+      bytes += (depth - window_start(cache.window, depth)) * cache.kv_heads *
+               (entry_bytes(cache.key_type, cache.head_width) + entry_bytes(cache.value_type, cache.head_width));
+    }
+  }
+  return bytes;
 }
 
 bool Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled) {
   state_->check(feeds);
-  Batcher batcher(feeds, state_->capacity());
+  Batcher batcher(feeds, state_->capacity(), state_->model.needs_whole_texts);
+  const Plan& plan = state_->model.plan;
+  const std::size_t width = plan.values[plan.outputs.front()].width;
   const auto deliver = [&](const Batcher::Batch& batch, std::span<const float> logits) {
     if (!all_finite(logits)) {
-      throw Error(fmt::format("the model's logits on {} are not finite numbers", devices().back().device->info().name),
+      throw Error(fmt::format("the model's results on {} are not finite numbers", devices().back().device->info().name),
                   "try --device reference: if that fails too, the file is damaged; if not, please report this");
     }
     for (std::size_t row = 0; row < batch.outputs.size(); ++row) {
-      sink(batch.outputs[row].feed, batch.outputs[row].token,
-           logits.subspan(row * vocabulary_size(), vocabulary_size()));
+      sink(batch.outputs[row].feed, batch.outputs[row].token, logits.subspan(row * width, width));
     }
   };
   return state_->pipeline.run(batcher, deliver, cancelled);

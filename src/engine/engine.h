@@ -10,6 +10,7 @@
 #include "base/token.h"
 #include "engine/devices.h"
 #include "engine/sequence.h"
+#include "models/options.h"
 
 namespace candor {
 
@@ -17,10 +18,11 @@ class ModelFile;
 
 struct EngineSettings {
   DeviceRequest devices;
+  ModelOptions model;
   // Tokens that all sequences may hold together; 0 is the model's ceiling. Without it, the most that fit, up to that
   // ceiling and 65,536.
   std::optional<std::uint32_t> context;
-  std::uint32_t batch_rows = 512;  // Tokens in one step.
+  std::uint32_t batch_rows = 512;  // Tokens in one step; for a model that needs whole texts, the context.
   std::uint32_t sequences = 1;     // Sequences in one step.
   std::uint32_t output_rows = 1;   // Rows of logits from one step; raised to `sequences`.
   bool keep_mapped = true;         // Whether weights that need no repacking are read where they lie in the file.
@@ -33,7 +35,7 @@ struct Feed {
   std::size_t logits = 1;  // For how many of the last tokens logits are wanted.
 };
 
-// The logits that follow token `token_index` of feed `feed_index`; valid during the call.
+// The logits that follow token `token_index` of feed `feed_index`, or the embedding up to it; valid during the call.
 using LogitsSink = FunctionRef<void(std::size_t feed_index, std::size_t token_index, std::span<const float> logits)>;
 
 // A model loaded onto its devices. The file outlives it, and it outlives its sequences.
@@ -45,6 +47,7 @@ class Engine {
   ~Engine();
 
   std::uint32_t context() const;
+  std::uint32_t sequences() const;
   std::uint32_t vocabulary_size() const;
   const std::vector<DeviceShare>& devices() const;
   // Over all devices.
@@ -57,7 +60,7 @@ class Engine {
   // Appends each feed to its sequence, in as many steps as it takes, and passes the logits that were asked for to
   // `sink` in order. Tokens that do not fit the context are an error before anything runs; so are logits that are not
   // finite. `cancelled` is asked before each step: when it says so, this returns false and each sequence holds the
-  // tokens that were evaluated.
+  // tokens that were evaluated, as far as it can rewind to them.
   bool evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled);
   void evaluate(std::span<const Feed> feeds, LogitsSink sink);
 

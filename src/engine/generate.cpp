@@ -8,6 +8,23 @@
 #include "engine/sampler.h"
 
 namespace candor {
+namespace {
+
+// The next prompt of a chat repeats this one, but often not its last few tokens, which open the reply: templates drop
+// a reply's reasoning. So a sequence that cannot rewind freely keeps a way back to just before them.
+bool advance_to_checkpoint(Engine& engine, Sequence& sequence, std::span<const Token> prompt,
+                           FunctionRef<bool()> cancelled) {
+  constexpr std::size_t unsettled_tokens = 16;
+  if (sequence.rewinds_freely() || prompt.size() <= sequence.tokens().size() + unsettled_tokens) return true;
+  const Feed feed{&sequence, prompt.first(prompt.size() - unsettled_tokens).subspan(sequence.tokens().size()), 0};
+  if (!engine.evaluate(
+          {&feed, 1}, [](std::size_t, std::size_t, std::span<const float>) {}, cancelled))
+    return false;
+  sequence.set_checkpoint();
+  return true;
+}
+
+}  // namespace
 
 Generation generate(Engine& engine, Sequence& sequence, std::span<const Token> prompt, Sampler& sampler, Reply reply,
                     FunctionRef<void(std::string_view)> on_text, FunctionRef<bool()> cancelled) {
@@ -17,9 +34,8 @@ Generation generate(Engine& engine, Sequence& sequence, std::span<const Token> p
 
   // The last token is always evaluated, because its logits are not kept.
   const std::span<const Token> held = sequence.tokens();
-  generation.cached_tokens =
-      std::mismatch(held.begin(), held.end(), prompt.begin(), prompt.end() - 1).first - held.begin();
-  sequence.rewind(generation.cached_tokens);
+  sequence.rewind(std::mismatch(held.begin(), held.end(), prompt.begin(), prompt.end() - 1).first - held.begin());
+  generation.cached_tokens = sequence.tokens().size();
 
   std::vector<Token> history(prompt.begin(), prompt.end());
   const auto sample_next = [&] {
@@ -38,7 +54,7 @@ Generation generate(Engine& engine, Sequence& sequence, std::span<const Token> p
   };
 
   const Clock::time_point started = Clock::now();
-  bool sampled = sample_next();
+  bool sampled = advance_to_checkpoint(engine, sequence, prompt, cancelled) && sample_next();
   generation.prompt_time = Clock::now() - started;
   while (!reply.ending()) {
     show(sampled ? reply.add(history.back()) : reply.end(Ending::cancelled));

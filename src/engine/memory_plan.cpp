@@ -11,6 +11,7 @@ namespace candor {
 namespace {
 
 constexpr std::uint32_t max_default_context = 65536;
+constexpr std::uint32_t max_default_text = 8192;  // For a model whose steps must hold a whole text.
 constexpr std::uint32_t context_step = 256;
 
 // What a context that nobody asked for leaves to the desktop and other programs.
@@ -25,17 +26,22 @@ class Planner {
 
   // Throws if the context does not fit.
   MemoryPlan plan(std::uint32_t context, bool leave_headroom) const {
-    const std::uint32_t rows = std::min(settings_.batch_rows, context);
+    MemoryPlan result{context, layouts(context)};
+    for (std::size_t stage = 0; stage < spans_.size(); ++stage) {
+      expect_room(spans_[stage].device->info(), result.layouts[stage], context, leave_headroom);
+    }
+    return result;
+  }
+
+  // Throws if the devices cannot hold this layout, however much memory they have.
+  std::vector<StageLayout> layouts(std::uint32_t context) const {
+    const std::uint32_t rows = model_.needs_whole_texts ? context : std::min(settings_.batch_rows, context);
     // Each sequence but one may waste most of a page.
     const Capacity capacity{.rows = rows,
                             .output_rows = std::min(std::max(settings_.output_rows, settings_.sequences), rows),
                             .sequences = settings_.sequences,
                             .pages = divide_up(context, page_tokens) + settings_.sequences - 1};
-    MemoryPlan result{context, place(model_.plan, spans_, {capacity, settings_.keep_mapped})};
-    for (std::size_t stage = 0; stage < spans_.size(); ++stage) {
-      expect_room(spans_[stage].device->info(), result.layouts[stage], context, leave_headroom);
-    }
-    return result;
+    return place(model_.plan, spans_, {Retention(model_.plan).complete(capacity), settings_.keep_mapped});
   }
 
   // 0 if none does.
@@ -77,8 +83,9 @@ class Planner {
   std::vector<LayerSpan> spans_;
 };
 
-std::uint32_t default_context(const Planner& planner, std::uint32_t ceiling) {
-  const std::uint32_t limit = std::min(ceiling, max_default_context);
+std::uint32_t default_context(const Planner& planner, const Model& model) {
+  const std::uint32_t limit =
+      std::min(model.context_ceiling, model.needs_whole_texts ? max_default_text : max_default_context);
   // A model that only fits without the headroom still gets a context of some use.
   const std::uint32_t modest = std::min(limit, 16 * context_step);
   return std::max({planner.largest_context_that_fits(limit, true), planner.largest_context_that_fits(modest, false),
@@ -91,7 +98,7 @@ MemoryPlan plan_memory(const Model& model, std::span<const DeviceShare> shares, 
   if (settings.batch_rows == 0 || settings.sequences == 0)
     throw Error("a batch must have room for a token", "pass -ub 1 or more");
   const Planner planner(model, shares, settings);
-  const std::uint32_t context = !settings.context        ? default_context(planner, model.context_ceiling)
+  const std::uint32_t context = !settings.context        ? default_context(planner, model)
                                 : settings.context == 0U ? model.context_ceiling
                                                          : *settings.context;
   if (context > model.context_ceiling) {
@@ -102,6 +109,7 @@ MemoryPlan plan_memory(const Model& model, std::span<const DeviceShare> shares, 
   try {
     return planner.plan(context, false);
   } catch (const Error& error) {
+    planner.layouts(1);  // If even that fails, a smaller context or model is no way out.
     const std::uint32_t fitting = planner.largest_context_that_fits(context, false);
     const bool on_gpu = shares.back().device->info().is_gpu();
     const std::string way_out = fitting > 0 ? fmt::format("-c {} fits", fitting)

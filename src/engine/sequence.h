@@ -5,27 +5,18 @@
 #include <vector>
 
 #include "base/token.h"
+#include "device/step.h"
+#include "engine/pools.h"
 
 namespace candor {
 
-// Hands out the page numbers of the KV caches. It knows no device.
-class PagePool {
- public:
-  explicit PagePool(std::uint32_t pages);
-
-  std::size_t free_pages() const { return free_.size(); }
-  // The lowest free page, so that a sequence's pages tend to be adjacent and unused memory stays untouched.
-  std::uint32_t take();
-  void give_back(std::uint32_t page) noexcept;
-
- private:
-  std::vector<std::uint32_t> free_;  // A min-heap.
-};
-
-// The tokens of one text that the model has seen, and the pages that hold their keys and values.
+// The tokens of one text that the model has seen, and the pages and the state that stand for them.
+//
+// A window forgets its old pages, and a recurrent state cannot be run backwards. A sequence of such a model can return
+// to its checkpoint or to its start, but not to just any length.
 class Sequence {
  public:
-  explicit Sequence(PagePool& pool) : pool_(&pool) {}
+  explicit Sequence(SequencePools& pools) : pools_(&pools) {}
   Sequence(Sequence&& other) noexcept = default;
   Sequence& operator=(Sequence&&) = delete;
   ~Sequence() { rewind(0); }
@@ -33,17 +24,33 @@ class Sequence {
   std::span<const Token> tokens() const { return tokens_; }
   const std::vector<std::uint32_t>& pages() const { return pages_; }
 
-  // Forgets all but the first `length` tokens.
+  // Keeps as many of the first `length` tokens as it can, and forgets the rest.
   void rewind(std::size_t length) noexcept;
+  bool rewinds_freely() const { return !pools_->retention.needs_seats(); }
+  // Makes the present length one that rewind() can return to, in place of the last such. It copies nothing.
+  void set_checkpoint();
 
   // For the engine, which evaluates what it appends.
   std::size_t pages_needed_for(std::size_t more_tokens) const;
-  void append(std::span<const Token> tokens);
+  bool needs_seat() const { return !rewinds_freely() && tokens_.empty(); }
+  // The run that evaluates the tokens, but for its first row.
+  SequenceRun append(std::span<const Token> tokens);
+  // Gives back the window's pages that neither the next token nor the checkpoint needs. Steps run in order, so this may
+  // happen as soon as the step that reads them has been put together.
+  void slide_window() noexcept;
 
  private:
-  PagePool* pool_;
+  bool can_return_to(std::size_t length) const;
+
+  SequencePools* pools_;
   std::vector<Token> tokens_;
   std::vector<std::uint32_t> pages_;
+  std::vector<std::uint32_t> window_pages_;  // One for each of pages_, or `no_page`.
+  std::size_t checkpoint_ = 0;
+  // While it has tokens. A seat is two slots of state, 2 * seat and the next; the checkpoint's is never written.
+  std::uint32_t seat_ = 0;
+  std::uint32_t slot_ = 0;
+  std::uint32_t checkpoint_slot_ = 0;
 };
 
 }  // namespace candor

@@ -26,6 +26,7 @@ class Placer {
         layout_{.first_op = first_op, .end_op = end_op, .capacity = settings.capacity} {
     layout_.weights.resize(plan.weights.size());
     layout_.caches.resize(plan.caches.size());
+    layout_.states.resize(plan.states.size());
     layout_.values.resize(plan.values.size());
   }
 
@@ -35,8 +36,11 @@ class Placer {
       const Op& op = plan_.ops[index];
       const Operands used = operands(op);
       if (const auto* gated = std::get_if<op::GatedMatMul>(&op)) place_weights({gated->gate.matrix, gated->up.matrix});
+      if (const auto* experts = std::get_if<op::Experts>(&op))
+        place_weights({experts->gate.matrices, experts->up.matrices});
       for (const WeightId weight : used.weights) place_weights({weight});
-      if (used.cache) place_cache(*used.cache);
+      if (const auto* store = std::get_if<op::RopeStore>(&op)) place_cache(*store, index);
+      if (used.state) place_state(*used.state);
       scratch_bytes = std::max(scratch_bytes, device_.scratch_bytes(plan_, op, settings_.capacity));
     }
     place_values();
@@ -96,11 +100,30 @@ class Placer {
     }
   }
 
-  void place_cache(CacheId id) {
-    const KvCache& cache = plan_.caches[id];
-    std::vector<Slice>& slices = layout_.caches[id];
+  std::size_t layer_of(std::size_t op_index) const {
+    return std::ranges::upper_bound(plan_.layer_starts, op_index) - plan_.layer_starts.begin() - 1;
+  }
+
+  Error split_cache_error(CacheId id, std::size_t reader) const {
+    const auto writer = std::ranges::find_if(plan_.ops, [&](const Op& op) { return operands(op).cache == id; });
+    const std::size_t first_layer = layer_of(writer - plan_.ops.begin());
+    return Error(fmt::format("layer {} reads the KV cache of layer {}, so the two cannot be on different devices",
+                             layer_of(reader), first_layer),
+                 fmt::format("pass -ngl 0, or -ngl {} or more", plan_.layer_starts.size() - first_layer));
+  }
+
+  void place_state(StateId id) {
+    const std::uint64_t bytes = plan_.states[id].floats * sizeof(float) * settings_.capacity.state_slots;
+    expect_bindable(bytes, "one layer's recurrent state", "choose another device");
+    layout_.states[id] = reserve(ArenaUse::cache, bytes);
+  }
+
+  void place_cache(const op::RopeStore& store, std::size_t op_index) {
+    const KvCache& cache = plan_.caches[store.cache];
+    std::vector<Slice>& slices = layout_.caches[store.cache];
     if (!slices.empty()) return;
-    const std::uint64_t head_bytes = device_.page_bytes(cache) * settings_.capacity.pages;
+    if (store.queries_only) throw split_cache_error(store.cache, op_index);
+    const std::uint64_t head_bytes = device_.page_bytes(cache) * page_count(cache, settings_.capacity);
     expect_bindable(head_bytes, "one head of the KV cache", "pass a smaller context with -c");
     for (std::uint32_t first = 0; first < cache.kv_heads; first += slices.back().count) {
       const auto count =

@@ -1,7 +1,6 @@
 #include "plan/builder.h"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -13,6 +12,8 @@ namespace {
 
 // Sixteen times the largest vocabulary in use, and small enough that rows * width stays far from overflowing.
 constexpr std::uint64_t max_width = 1 << 22;
+
+constexpr std::uint64_t max_rows = 1 << 30;  // Of a whole stack of matrices.
 
 constexpr const char* fetch_again = "the file is damaged or was converted wrongly; download or convert it again";
 
@@ -29,46 +30,6 @@ std::vector<std::uint64_t> without_trailing_ones(std::vector<std::uint64_t> shap
 }
 
 }  // namespace
-
-std::uint32_t Value::width() const { return builder->plan_.values[id].width; }
-
-Value& Value::operator+=(Value branch) {
-  auto* last = std::get_if<op::MatMul>(&builder->plan_.ops.back());
-  if (last == nullptr || last->out != branch.id || last->residual || branch.width() != width()) {
-    throw std::logic_error("only the matmul just recorded can take a residual");
-  }
-  last->residual = id;
-  return *this = branch;
-}
-
-bool Scope::has(std::string_view name) const {
-  return builder_->find(fmt::format("{}{}.weight", prefix_, name)) != nullptr;
-}
-
-Projection Scope::projection(std::string_view name, std::uint64_t inputs, std::uint64_t outputs) const {
-  Projection result{builder_->weight(fmt::format("{}{}.weight", prefix_, name), {inputs, outputs}, WeightUse::matrix)};
-  const std::string bias = fmt::format("{}{}.bias", prefix_, name);
-  if (builder_->find(bias) != nullptr) result.bias = builder_->weight(bias, {outputs}, WeightUse::vector);
-  return result;
-}
-
-WeightId Scope::vector(std::string_view name, std::uint64_t size) const {
-  return builder_->weight(fmt::format("{}{}.weight", prefix_, name), {size}, WeightUse::vector);
-}
-
-Value Scope::embed(std::string_view name, std::uint64_t vocabulary, std::uint64_t width) const {
-  const WeightId table =
-      builder_->weight(fmt::format("{}{}.weight", prefix_, name), {width, vocabulary}, WeightUse::table);
-  return builder_->record(op::Embed{.table = table}, width);
-}
-
-Value Scope::norm(Value in, std::string_view name, float epsilon) const {
-  return builder_->record(op::RmsNorm{.in = in, .scale = vector(name, in.width()), .epsilon = epsilon}, in.width());
-}
-
-Value Scope::linear(Value in, std::string_view name, std::uint64_t outputs) const {
-  return builder_->matmul(in, {projection(name, in.width(), outputs)});
-}
 
 Builder::Builder(std::span<const Tensor> tensors) {
   for (const Tensor& tensor : tensors) tensors_[tensor.name].tensor = &tensor;
@@ -93,8 +54,9 @@ Builder::Entry& Builder::use(const std::string& name, const std::vector<std::uin
                             describe(entry.tensor->shape), describe(shape)),
                 fetch_again);
   }
-  if (*std::max_element(shape.begin(), shape.end()) > max_width) {
-    throw Error(fmt::format("tensor {} has shape {}; the limit is {} a side", quote(name), describe(shape), max_width));
+  if (*std::max_element(shape.begin(), shape.end()) > max_width || entry.tensor->rows() > max_rows) {
+    throw Error(fmt::format("tensor {} has shape {}; the limit is {} a side and {} rows", quote(name), describe(shape),
+                            max_width, max_rows));
   }
   entry.used = true;
   return entry;
@@ -103,11 +65,24 @@ Builder::Entry& Builder::use(const std::string& name, const std::vector<std::uin
 WeightId Builder::weight(const std::string& name, const std::vector<std::uint64_t>& shape, WeightUse use_as) {
   Entry& entry = use(name, shape);
   if (!entry.weight) {
-    entry.weight = use_as == WeightUse::vector ? constant(name, read(name, shape.front()))
+    entry.weight = use_as == WeightUse::vector ? constant(name, read(name, shape))
                                                : plan_.weights.add({.tensor = *entry.tensor, .use = use_as});
   }
   if (use_as == WeightUse::matrix) plan_.weights[*entry.weight].use = use_as;
   return *entry.weight;
+}
+
+std::array<WeightId, 2> Builder::unzip(const std::string& name, const std::vector<std::uint64_t>& shape,
+                                       std::uint64_t run_rows, WeightUse use_as) {
+  Tensor first = *use(name, shape).tensor;
+  if (first.gap_rows != 0) throw Error(fmt::format("tensor {} is interleaved twice over", quote(name)), fetch_again);
+  first.shape = shape;
+  first.shape[1] /= 2;
+  first.run_rows = first.gap_rows = run_rows;
+  Tensor second = first;
+  first.data = first.data.first(first.data.size() - run_rows * first.row_bytes());
+  second.data = second.data.last(first.data.size());
+  return {plan_.weights.add({.tensor = first, .use = use_as}), plan_.weights.add({.tensor = second, .use = use_as})};
 }
 
 WeightId Builder::constant(std::string name, std::vector<float> values) {
@@ -116,11 +91,17 @@ WeightId Builder::constant(std::string name, std::vector<float> values) {
   return plan_.weights.add({.tensor = std::move(tensor), .use = WeightUse::vector, .owned = std::move(owned)});
 }
 
-std::vector<float> Builder::read(const std::string& name, std::uint64_t size) {
-  const Tensor& tensor = *use(name, {size}).tensor;
-  std::vector<float> values(size);
-  decode(tensor.type, tensor.data, values);
+std::vector<float> Builder::read(const std::string& name, const std::vector<std::uint64_t>& shape) {
+  const Tensor& tensor = *use(name, shape).tensor;
+  std::vector<float> values(tensor.rows() * tensor.columns());
+  for (std::uint64_t row = 0; row < tensor.rows(); ++row)
+    decode(tensor.type, tensor.row(row), std::span(values).subspan(row * tensor.columns(), tensor.columns()));
   return values;
+}
+
+void Builder::skip(std::string_view prefix) {
+  for (auto entry = tensors_.lower_bound(prefix); entry != tensors_.end() && entry->first.starts_with(prefix); ++entry)
+    entry->second.used = true;
 }
 
 ValueId Builder::new_value(std::uint64_t width) {
@@ -133,6 +114,18 @@ Value Builder::matmul(Value in, std::vector<Projection> segments) {
   std::uint64_t width = 0;
   for (const Projection& segment : segments) width += plan_.weights[segment.matrix].rows();
   return record(op::MatMul{.in = in, .segments = std::move(segments)}, width);
+}
+
+Value Builder::activate(Activation activation, Columns in, std::optional<Columns> gated) {
+  return record(op::Activate{.in = in, .gated = gated, .activation = activation}, gated.value_or(in).count);
+}
+
+Value Builder::pool(Value in, Pooling pooling) {
+  // The last row is what every plan is narrowed to, and earlier than here.
+  if (pooling == Pooling::last) return in;
+  const Value pooled = record(op::SelectRows{.in = in, .pooling = pooling}, in.width());
+  plan_.values[pooled].rows = Rows::output;
+  return pooled;
 }
 
 Plan Builder::finish(Value result) {

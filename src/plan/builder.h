@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,43 +10,9 @@
 #include <vector>
 
 #include "plan/plan.h"
+#include "plan/scope.h"
 
 namespace candor {
-
-class Builder;
-
-// A value of the plan being recorded.
-struct Value {
-  Builder* builder = nullptr;
-  ValueId id{};
-
-  operator ValueId() const { return id; }
-  std::uint32_t width() const;
-  // Adds the result of the matmul just recorded, by making this its residual.
-  Value& operator+=(Value branch);
-};
-
-// Declares weights by name, under a prefix such as "blk.3.", and checks their shapes where they are used.
-class Scope {
- public:
-  Scope(Builder& builder, std::string prefix) : builder_(&builder), prefix_(std::move(prefix)) {}
-
-  Builder& builder() const { return *builder_; }
-  // Whether the file has NAME.weight.
-  bool has(std::string_view name) const;
-  // NAME.weight, [outputs, inputs], with NAME.bias if the file has one.
-  Projection projection(std::string_view name, std::uint64_t inputs, std::uint64_t outputs) const;
-  // NAME.weight, [size].
-  WeightId vector(std::string_view name, std::uint64_t size) const;
-
-  Value embed(std::string_view name, std::uint64_t vocabulary, std::uint64_t width) const;
-  Value norm(Value in, std::string_view name, float epsilon) const;
-  Value linear(Value in, std::string_view name, std::uint64_t outputs) const;
-
- private:
-  Builder* builder_;
-  std::string prefix_;
-};
 
 // Records a plan. Model code runs against it once.
 class Builder {
@@ -57,16 +24,28 @@ class Builder {
   Scope begin_layer();
 
   const Tensor* find(std::string_view name) const;
-  // Throws unless the tensor exists and has `shape`, innermost first.
+  // Throws unless the tensor exists and has `shape`, innermost first. A vector may have any shape, and is flattened.
   WeightId weight(const std::string& name, const std::vector<std::uint64_t>& shape, WeightUse use_as);
+  // The same, for a tensor that is two weights, which take turns every `run_rows` rows.
+  std::array<WeightId, 2> unzip(const std::string& name, const std::vector<std::uint64_t>& shape,
+                                std::uint64_t run_rows, WeightUse use_as);
   // A vector that model code computed.
   WeightId constant(std::string name, std::vector<float> values);
-  // The content of a vector that only model code needs.
-  std::vector<float> read(const std::string& name, std::uint64_t size);
+  // The content of a small tensor that only model code needs.
+  std::vector<float> read(const std::string& name, const std::vector<std::uint64_t>& shape);
+  // Says that the model is whole without the tensors whose names start so.
+  void skip(std::string_view prefix);
+
   CacheId cache(KvCache cache) { return plan_.caches.add(cache); }
+  const KvCache& shape_of(CacheId cache) const { return plan_.caches[cache]; }
+  StateId state(std::uint64_t floats) { return plan_.states.add({floats}); }
+  std::uint32_t layers_begun() const { return static_cast<std::uint32_t>(plan_.layer_starts.size()); }
 
   Value input(std::uint32_t width);
   Value matmul(Value in, std::vector<Projection> segments);
+  Value activate(Activation activation, Columns in, std::optional<Columns> gated = {});
+  // Has a row for each output row.
+  Value pool(Value in, Pooling pooling);
   // Records `op` and gives its output, which has one row for each token.
   template <class Kind>
   Value record(Kind op, std::uint64_t width) {

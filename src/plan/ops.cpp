@@ -1,44 +1,72 @@
 #include "plan/ops.h"
 
+#include <type_traits>
+
 namespace candor {
 namespace {
 
+// `input` is a ValueId, Columns or an optional one of those, const or not.
+void visit_input(auto& input, const auto& visit) {
+  if constexpr (requires { input.has_value(); }) {
+    if (input) visit_input(*input, visit);
+  } else if constexpr (std::is_enum_v<std::remove_reference_t<decltype(input)>>) {
+    visit(input);
+  } else {
+    visit(input.value);
+  }
+}
+
 void visit_inputs(auto& op, const auto& visit) {
-  if constexpr (requires { op.in; }) visit(op.in);
-  if constexpr (requires { op.residual; }) {
-    if (op.residual) visit(*op.residual);
+  if constexpr (requires { op.in; }) visit_input(op.in, visit);
+  if constexpr (requires { op.gated; }) visit_input(op.gated, visit);
+  if constexpr (requires { op.scores; }) visit_input(op.scores, visit);
+  if constexpr (requires { op.decays; }) visit_input(op.decays, visit);
+  if constexpr (requires { op.strengths; }) visit_input(op.strengths, visit);
+  if constexpr (requires { op.residual; }) visit_input(op.residual, visit);
+}
+
+struct WeightList {
+  void add(WeightId weight) { all.push_back(weight); }
+  void add(const Projection& projection) { add(projection.matrix, projection.bias); }
+  void add(const ExpertProjection& projection) { add(projection.matrices, projection.biases, projection.factors); }
+  void add(const Rope& rope) { add(rope.frequencies); }
+  void add(const HeadNorm& norm) { add(norm.query_scale, norm.key_scale); }
+  template <class Item>
+  void add(const std::optional<Item>& item) {
+    if (item) add(*item);
   }
-}
-
-std::vector<WeightId> weights_of(const std::vector<Projection>& projections) {
-  std::vector<WeightId> weights;
-  for (const Projection& projection : projections) {
-    weights.push_back(projection.matrix);
-    if (projection.bias) weights.push_back(*projection.bias);
+  void add(const auto& first, const auto& second, const auto&... more) {
+    add(first);
+    add(second, more...);
   }
-  return weights;
-}
 
-std::vector<WeightId> weights_of(const op::Embed& op) { return {op.table}; }
-std::vector<WeightId> weights_of(const op::RmsNorm& op) { return {op.scale}; }
-std::vector<WeightId> weights_of(const op::MatMul& op) { return weights_of(op.segments); }
-std::vector<WeightId> weights_of(const op::GatedMatMul& op) { return weights_of(std::vector{op.gate, op.up}); }
-std::vector<WeightId> weights_of(const op::Attention& /*op*/) { return {}; }
-std::vector<WeightId> weights_of(const op::SelectRows& /*op*/) { return {}; }
+  void operator()(const op::Embed& op) { add(op.table); }
+  void operator()(const op::Norm& op) { add(op.scale, op.bias); }
+  void operator()(const op::Activate& /*op*/) {}
+  void operator()(const op::MatMul& op) {
+    for (const Projection& segment : op.segments) add(segment);
+  }
+  void operator()(const op::GatedMatMul& op) { add(op.gate, op.up); }
+  void operator()(const op::Experts& op) { add(op.gate, op.up, op.down); }
+  void operator()(const op::RopeStore& op) { add(op.rope, op.norm); }
+  void operator()(const op::Attention& op) { add(op.sinks); }
+  void operator()(const op::CausalConvolution& op) { add(op.filters); }
+  void operator()(const op::DeltaScan& op) { add(op.decay_biases, op.decay_rates); }
+  void operator()(const op::SelectRows& /*op*/) {}
 
-std::vector<WeightId> weights_of(const op::RopeStore& op) {
-  if (!op.norm) return {op.rope.frequencies};
-  return {op.rope.frequencies, op.norm->query_scale, op.norm->key_scale};
-}
+  std::vector<WeightId>& all;
+};
 
 }  // namespace
 
 Operands operands(const Op& op) {
   return std::visit(
       [](const auto& kind) {
-        Operands all{.output = kind.out, .weights = weights_of(kind)};
+        Operands all{.output = kind.out};
+        WeightList{all.weights}(kind);
         visit_inputs(kind, [&](ValueId input) { all.inputs.push_back(input); });
         if constexpr (requires { kind.cache; }) all.cache = kind.cache;
+        if constexpr (requires { kind.state; }) all.state = kind.state;
         return all;
       },
       op);

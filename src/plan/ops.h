@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "plan/activation.h"
 
 // The ops that a plan is made of. They are coarse and already fused, so that no back end has to rediscover a fusion.
 // Values are fp32 and row-major, [rows, width]. An op's output never overlaps one of its inputs.
@@ -14,14 +15,28 @@ namespace candor {
 enum class ValueId : std::uint32_t {};
 enum class WeightId : std::uint32_t {};
 enum class CacheId : std::uint32_t {};
+enum class StateId : std::uint32_t {};
 
-// in * matrix^T + bias, for a matrix of [outputs, inputs].
+// Adjacent columns of a value, so that one matmul can feed several ops.
+struct Columns {
+  ValueId value{};
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+};
+
+// factor * in * matrix^T + bias, for a matrix of [outputs, inputs].
 struct Projection {
   WeightId matrix{};
   std::optional<WeightId> bias;
+  float factor = 1;
 };
 
-enum class Activation { silu };
+// A Projection for each expert.
+struct ExpertProjection {
+  WeightId matrices{};              // [experts, outputs, inputs]
+  std::optional<WeightId> biases;   // [experts * outputs]
+  std::optional<WeightId> factors;  // [experts]
+};
 
 // Which two dimensions of a head turn together: (2i, 2i + 1), or (i, i + dimensions / 2).
 enum class RopePairs { adjacent, halves };
@@ -39,21 +54,45 @@ struct Rope {
 struct HeadNorm {
   WeightId query_scale{}, key_scale{};  // [head_width]
   float epsilon = 0;
+  bool values = false;  // Value heads are normed too, without a scale.
 };
+
+// Which row of a table belongs to a row of the step.
+enum class Lookup { token, position, first };
+
+// How the rows of a sequence's run, up to an output row, become one.
+enum class Pooling { last, first, mean };
 
 namespace op {
 
-// out[row] = table[token of row]
+// out = factor * table[lookup] + residual
 struct Embed {
   WeightId table{};
+  Lookup lookup = Lookup::token;
+  float factor = 1;
+  std::optional<ValueId> residual;
   ValueId out{};
 };
 
-// out = in / sqrt(mean(in^2) + epsilon) * scale
-struct RmsNorm {
+// out = (x / sqrt(mean(x^2) + epsilon) * scale + bias + residual) * factor. A row is normed in parts as wide as
+// `scale`; x is such a part, less its mean if `centred`.
+struct Norm {
   ValueId in{};
   WeightId scale{};
   float epsilon = 0;
+  bool centred = false;
+  std::optional<WeightId> bias;  // As wide as `scale`.
+  std::optional<ValueId> residual;
+  float factor = 1;
+  ValueId out{};
+};
+
+// out = stretch * activation(in / stretch, gated). An `in` of one column serves every column.
+struct Activate {
+  Columns in;
+  std::optional<Columns> gated;
+  Activation activation = Activation::silu;
+  float stretch = 1;
   ValueId out{};
 };
 
@@ -65,7 +104,7 @@ struct MatMul {
   ValueId out{};
 };
 
-// out = activation(gate(in)) * up(in). The two may differ in weight type.
+// out = activation(gate(in), up(in)). The two may differ in weight type.
 struct GatedMatMul {
   ValueId in{};
   Projection gate, up;
@@ -73,35 +112,90 @@ struct GatedMatMul {
   ValueId out{};
 };
 
-// Splits `in`, [rows, (heads + 2 * kv_heads) * head_width], into queries, keys and values. Norms and turns the queries
-// and keys, stores keys and values in the cache as f16, and gives the queries, [rows, heads * head_width].
-struct RopeStore {
+// Each row goes to the `chosen` experts with the highest scores; of equals, the earlier. With `shares` the softmax of
+// those scores alone, out = residual + the sum of share * down(activation(gate(in), up(in))). If a score is NaN, so is
+// the row.
+struct Experts {
+  static constexpr std::uint32_t max_experts = 1024;
+  static constexpr std::uint32_t max_chosen = 32;
+
   ValueId in{};
-  std::optional<HeadNorm> norm;
-  Rope rope;
-  CacheId cache{};
+  Columns scores;  // One for each expert.
+  std::uint32_t chosen = 0;
+  ExpertProjection gate, up, down;
+  Activation activation = Activation::silu;
+  std::optional<ValueId> residual;
   ValueId out{};
 };
 
-// Causal attention of the queries `in` over their own sequence's pages: softmax(scale * q K^T) V. Query head h reads
-// KV head h / (heads / kv_heads).
+// A row of `in` starts with its queries, keys and values, (heads + 2 * kv_heads) * head_width columns. Norms and turns
+// the queries and keys, stores keys and values in the cache, and gives the queries, [rows, heads * head_width].
+//
+// For a cache of quantized keys, queries and keys then pass through mix_group() of device/cache_rounding.h.
+struct RopeStore {
+  ValueId in{};
+  std::optional<HeadNorm> norm;
+  std::optional<Rope> rope;
+  CacheId cache{};
+  bool queries_only = false;  // `in` has no keys and values: an earlier layer has stored them.
+  ValueId out{};
+};
+
+// Attention of the queries `in` over their own sequence's pages: softmax(scale * q K^T) V. Query head h reads KV head
+// h / (heads / kv_heads). A query sees its own position and those before, within the cache's window if that has one.
 struct Attention {
   ValueId in{};
   CacheId cache{};
   float scale = 1;
+  std::optional<WeightId> sinks;  // [heads]: one more score in each softmax, not scaled, whose value is 0.
+  bool causal = true;             // If not, a query sees to the end of its run. The cache then has no window.
   ValueId out{};
 };
 
-// out[i] = in[output row i of the step]
+// out[t] = silu(sum over j of filters[j] * in[t - (taps - 1) + j]), column by column, along a sequence. The state is
+// its last taps - 1 rows of `in`.
+struct CausalConvolution {
+  static constexpr std::uint32_t max_taps = 8;
+
+  Columns in;
+  std::uint32_t taps = 0;  // At least 2.
+  WeightId filters{};      // [taps * columns]
+  StateId state{};
+  ValueId out{};
+};
+
+// The gated delta rule (Yang et al., arXiv:2412.06464). A row of `in` is queries and keys, each [key_heads, key_width],
+// and values, [heads, value_width]; head h uses key head h % key_heads. The state is a matrix S of
+// [key_width, value_width] for each head. For each token, with q and k divided by sqrt(their sum of squares + epsilon):
+//
+//   S *= exp(decay_rates[h] * softplus(decays[h] + decay_biases[h]))
+//   S += k (v - S^T k)^T * sigmoid(strengths[h])
+//   out = S^T q / sqrt(key_width)
+struct DeltaScan {
+  static constexpr std::uint32_t max_width = 256;  // Of keys and of values.
+  static constexpr float epsilon = 1e-6F;
+
+  ValueId in{};
+  Columns decays, strengths;               // [rows, heads]
+  WeightId decay_biases{}, decay_rates{};  // [heads]
+  std::uint32_t key_heads = 0, key_width = 0, value_width = 0;
+  StateId state{};
+  ValueId out{};
+
+  std::uint32_t heads() const { return decays.count; }
+};
+
+// out[i] = the rows of `in` from the start of its run to output row i of the step, pooled.
 struct SelectRows {
   ValueId in{};
+  Pooling pooling = Pooling::last;
   ValueId out{};
 };
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Embed, op::RmsNorm, op::MatMul, op::GatedMatMul, op::RopeStore, op::Attention, op::SelectRows>;
+using Op = std::variant<op::Embed, op::Norm, op::Activate, op::MatMul, op::GatedMatMul, op::Experts, op::RopeStore,
+                        op::Attention, op::CausalConvolution, op::DeltaScan, op::SelectRows>;
 
 // What an op touches. Lifetimes, stage boundaries and barriers all follow from this.
 struct Operands {
@@ -109,6 +203,7 @@ struct Operands {
   ValueId output{};
   std::vector<WeightId> weights;
   std::optional<CacheId> cache;
+  std::optional<StateId> state;
 };
 
 Operands operands(const Op& op);

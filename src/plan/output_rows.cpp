@@ -6,7 +6,11 @@
 namespace candor {
 
 Plan narrow_to_output_rows(Plan plan) {
-  const auto needs_all_rows = [](const Op& op) { return operands(op).cache || operands(op).inputs.empty(); };
+  const auto needs_all_rows = [](const Op& op) {
+    const Operands used = operands(op);
+    return used.cache || used.state || std::holds_alternative<op::Embed>(op) ||
+           std::holds_alternative<op::SelectRows>(op);
+  };
   const auto tail_start = std::find_if(plan.ops.rbegin(), plan.ops.rend(), needs_all_rows).base();
   std::vector<Op> tail(tail_start, plan.ops.end());
   plan.ops.erase(tail_start, plan.ops.end());

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "plan/cache_type.h"
 #include "plan/ops.h"
 #include "quant/tensor.h"
 
@@ -18,9 +19,10 @@ struct ValueShape {
 };
 
 enum class WeightUse {
-  vector,  // One row, always F32.
-  table,   // Rows are only looked up.
-  matrix,  // Multiplied, and perhaps looked up too (tied embeddings).
+  vector,   // One row, always F32.
+  table,    // Rows are only looked up.
+  matrix,   // Multiplied, and perhaps looked up too (tied embeddings).
+  experts,  // A stack of matrices, of which each row of a step uses a few.
 };
 
 struct Weight {
@@ -30,6 +32,11 @@ struct Weight {
 
   std::uint32_t rows() const { return static_cast<std::uint32_t>(tensor.rows()); }
   std::uint32_t columns() const { return static_cast<std::uint32_t>(tensor.columns()); }
+  std::uint64_t bytes() const { return tensor.rows() * tensor.row_bytes(); }
+  // Of one matrix of a stack.
+  std::uint32_t expert_rows() const {
+    return tensor.shape.size() < 2 ? 1 : static_cast<std::uint32_t>(tensor.shape[1]);
+  }
 };
 
 // The state of one attention layer: keys and values, in pages.
@@ -37,7 +44,16 @@ struct KvCache {
   static constexpr std::uint32_t max_head_width = 512;
 
   std::uint32_t kv_heads = 0;
-  std::uint32_t head_width = 0;  // Even.
+  std::uint32_t head_width = 0;  // Even, and whole groups if a type is quantized.
+  // How many positions a query sees, its own among them; 0 for all. A cache with a window has pages of its own.
+  std::uint32_t window = 0;
+  CacheType key_type = CacheType::f16;
+  CacheType value_type = CacheType::f16;
+};
+
+// What a layer remembers of a sequence in a fixed number of floats. Their arrangement is the back end's own.
+struct RecurrentState {
+  std::uint64_t floats = 0;
 };
 
 // A vector indexed by one kind of id.
@@ -57,6 +73,7 @@ struct Plan {
   IdVector<ValueId, ValueShape> values;
   IdVector<WeightId, Weight> weights;
   IdVector<CacheId, KvCache> caches;
+  IdVector<StateId, RecurrentState> states;
   std::vector<Op> ops;
   // The first op of each layer. Ops before the first layer belong to it, and ops after the last to the last.
   std::vector<std::size_t> layer_starts;

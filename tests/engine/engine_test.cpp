@@ -4,50 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "backends/cpu/cpu.h"
 #include "backends/reference/reference.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "formats/gguf_writer.h"
-#include "formats/model_file.h"
+#include "engine/fixture.h"
 #include "support/expect_error.h"
-#include "support/files.h"
 #include "support/posing_device.h"
-#include "support/random_model.h"
 
 namespace candor::test {
 namespace {
-
-using Logits = std::vector<float>;
-
-// Different orders of summation may round a key or value to the neighbouring f16.
-constexpr double rounding = 1e-3;
-constexpr auto ignore = [](std::size_t, std::size_t, std::span<const float>) {};
-
-std::vector<Token> text(std::size_t length, unsigned seed = 1) {
-  std::mt19937 random(seed);
-  std::vector<Token> tokens(length);
-  for (Token& token : tokens) token = static_cast<Token>(random() % 50);
-  return tokens;
-}
-
-// Of every token.
-Logits feed(Engine& engine, Sequence& sequence, std::span<const Token> tokens) {
-  Logits all;
-  const Feed whole{&sequence, tokens, tokens.size()};
-  engine.evaluate({&whole, 1}, [&](std::size_t /*feed*/, std::size_t token, std::span<const float> logits) {
-    EXPECT_EQ(token * logits.size(), all.size());
-    all.insert(all.end(), logits.begin(), logits.end());
-  });
-  return all;
-}
-
-Logits feed(Engine& engine, std::span<const Token> tokens) {
-  Sequence sequence = engine.new_sequence();
-  return feed(engine, sequence, tokens);
-}
 
 // Records what its stages are asked, as "a>" for a submit and "a<" for a wait, and can fail.
 class WatchedDevice final : public PosingDevice {
@@ -84,65 +50,13 @@ class WatchedDevice final : public PosingDevice {
   std::string& log_;
 };
 
-class EngineTest : public testing::Test {
+class EngineTest : public EngineFixture {
  protected:
-  const ModelFile& file() {
-    if (!file_) {
-      write_gguf(folder_.path() / "tiny.gguf", tiny.metadata, tiny.weights.tensors());
-      file_.emplace(folder_.path() / "tiny.gguf");
-    }
-    return *file_;
-  }
-
-  Engine load(const EngineSettings& settings) { return {file(), settings, {{cpu, 3}}}; }
-
   Engine load_with_free_bytes(std::uint64_t free_bytes, const EngineSettings& settings) {
     const DeviceInfo card{.kind = DeviceKind::discrete_gpu, .name = "Small Card", .free_bytes = free_bytes};
     return {file(), settings, {{std::make_shared<PosingDevice>(*cpu, card), 3}}};
   }
-
-  TinyModel tiny{{.vocabulary = 50, .layers = 3, .width = 32, .ffn_width = 48, .head_width = 16, .context = 100'000}};
-  std::shared_ptr<Device> cpu = cpu::make_device(2);
-  std::vector<Token> prompt = text(150);
-
- private:
-  TemporaryFolder folder_;
-  std::optional<ModelFile> file_;
 };
-
-TEST_F(EngineTest, BatchingDoesNotChangeTheLogits) {
-  Engine whole = load({.context = 256, .output_rows = 150});
-  const Logits expected = feed(whole, prompt);
-  ASSERT_EQ(expected.size(), 150 * 50);
-  for (const EngineSettings& settings : {EngineSettings{.context = 150, .batch_rows = 1},
-                                         EngineSettings{.context = 150, .batch_rows = 37, .output_rows = 37},
-                                         EngineSettings{.context = 150, .output_rows = 7, .keep_mapped = false}}) {
-    Engine engine = load(settings);
-    EXPECT_LT(relative_error(feed(engine, prompt), expected), rounding);
-  }
-}
-
-TEST_F(EngineTest, SequencesInOneBatchDoNotSeeEachOther) {
-  Engine engine = load({.context = 512, .batch_rows = 48, .sequences = 3, .output_rows = 5});
-  const std::vector<std::vector<Token>> texts = {text(70, 1), text(1, 2), text(130, 3), text(9, 4)};
-  std::vector<Sequence> sequences;
-  std::vector<Feed> feeds;
-  sequences.reserve(texts.size());
-  for (const std::vector<Token>& tokens : texts)
-    feeds.push_back({&sequences.emplace_back(engine.new_sequence()), tokens, 3});
-
-  std::map<std::size_t, Logits> together;
-  engine.evaluate(feeds, [&](std::size_t index, std::size_t /*token*/, std::span<const float> logits) {
-    EXPECT_EQ(together.upper_bound(index), together.end());
-    together[index].insert(together[index].end(), logits.begin(), logits.end());
-  });
-  sequences.clear();
-  for (std::size_t index = 0; index < texts.size(); ++index) {
-    const Logits alone = feed(engine, texts[index]);
-    const Logits last(alone.end() - std::min<std::ptrdiff_t>(3 * 50, alone.size()), alone.end());
-    EXPECT_LT(relative_error(together[index], last), rounding) << index;
-  }
-}
 
 TEST_F(EngineTest, ARewoundSequenceContinuesAsIfItHadNeverGoneOn) {
   Engine engine = load({.context = 150, .output_rows = 64});
@@ -152,9 +66,7 @@ TEST_F(EngineTest, ARewoundSequenceContinuesAsIfItHadNeverGoneOn) {
   feed(engine, sequence, text(90, 5));
   sequence.rewind(60);
   EXPECT_EQ(sequence.pages().size(), 1);
-  EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(60)),
-                           {expected.begin() + 60 * 50, expected.end()}),
-            rounding);
+  EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(60)), from_token(expected, 60)), rounding);
 }
 
 TEST_F(EngineTest, ASplitOverDevicesGivesTheLogitsOfOne) {
@@ -183,8 +95,7 @@ TEST_F(EngineTest, CancellingAtAnyMomentKeepsExactlyWhatWasEvaluated) {
     int asked = 0;
     EXPECT_FALSE(engine.evaluate({&all, 1}, ignore, [&] { return ++asked > patience; }));
     const std::size_t done = kept.emplace_back(sequence.tokens().size());
-    EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(done)),
-                             {expected.begin() + done * 50, expected.end()}),
+    EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(done)), from_token(expected, done)),
               rounding);
   }
   EXPECT_EQ(kept.front(), 0);

@@ -25,7 +25,7 @@ const Kind& first(const Plan& plan) {
 }
 
 std::vector<float> frequencies(const Plan& plan) {
-  return *plan.weights[first<op::RopeStore>(plan).rope.frequencies].owned;
+  return *plan.weights[first<op::RopeStore>(plan).rope->frequencies].owned;
 }
 
 TEST(Model, ALayerIsEightFusedOps) {
@@ -109,7 +109,7 @@ TEST(Model, RefusesWhatItCannotRunAndSaysWhy) {
       {count("attention.head_count_kv", 3), "cannot share"},
       {count("attention.value_length", 16), "needs them alike"},
       {count("rope.dimension_count", 4'000'000'000), "within the head width"},
-      {count("expert_count", 8), "with experts"},
+      {count("expert_count", 8), "\"blk.0.ffn_gate_inp.weight\" is missing"},
   };
   for (const auto& edit_and_message : cases) {
     TinyModel tiny(small());
@@ -137,7 +137,7 @@ TEST(Model, RandomSizesNeverYieldAnInconsistentPlan) {
       const auto& store = first<op::RopeStore>(plan);
       const KvCache& cache = plan.caches[store.cache];
       ASSERT_EQ(plan.values[store.in].width, plan.values[store.out].width + 2 * cache.kv_heads * cache.head_width);
-      ASSERT_LE(store.rope.dimensions, cache.head_width);
+      ASSERT_LE(store.rope->dimensions, cache.head_width);
       ASSERT_TRUE(std::ranges::all_of(frequencies(plan), [](float f) { return std::isfinite(f); }));
       ++accepted;
     } catch (const Error&) {

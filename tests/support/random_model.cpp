@@ -6,6 +6,7 @@
 #include "support/random_blocks.h"
 
 namespace candor::test {
+
 std::vector<float> RandomTensors::gaussian(std::size_t count, float mean, float deviation) {
   std::normal_distribution<float> normal(mean, deviation);
   std::vector<float> values(count);
@@ -26,44 +27,15 @@ void RandomTensors::add_vector(const std::string& full_name, std::uint64_t size,
   tensors_.push_back({.name = full_name, .shape = {size}, .data = storage_.emplace_back(bytes.begin(), bytes.end())});
 }
 
-TinyModel::TinyModel(const TinyShape& shape) {
-  const std::string prefix = shape.architecture + ".";
-  metadata.set_string("general.architecture", shape.architecture);
-  metadata.set_count(prefix + "block_count", shape.layers);
-  metadata.set_count(prefix + "embedding_length", shape.width);
-  metadata.set_count(prefix + "feed_forward_length", shape.ffn_width);
-  metadata.set_count(prefix + "context_length", shape.context);
-  metadata.set_count(prefix + "attention.head_count", shape.heads);
-  metadata.set_count(prefix + "attention.head_count_kv", shape.kv_heads);
-  metadata.set_count(prefix + "attention.key_length", shape.head_width);
-  metadata.set_count(prefix + "attention.value_length", shape.head_width);
-  metadata.set_number(prefix + "attention.layer_norm_rms_epsilon", 1e-5F);
+void RandomTensors::add_stack(const std::string& name, WeightType type, std::uint64_t count, std::uint64_t rows,
+                              std::uint64_t columns) {
+  add_matrix(name, type, count * rows, columns);
+  tensors_.back().shape = {columns, rows, count};
+}
 
-  std::size_t matrices = 0;
-  const auto matrix = [&](const std::string& name, std::uint32_t rows, std::uint32_t columns, bool bias = false) {
-    weights.add_matrix(name, shape.types[matrices++ % shape.types.size()], rows, columns);
-    if (bias) weights.add_vector(name + ".bias", rows, 0);
-  };
-  matrix("token_embd", shape.vocabulary, shape.width);
-  for (std::uint32_t layer = 0; layer < shape.layers; ++layer) {
-    const std::string block = "blk." + std::to_string(layer) + ".";
-    const bool biases = shape.architecture == "qwen2";
-    weights.add_vector(block + "attn_norm.weight", shape.width, 1);
-    matrix(block + "attn_q", shape.heads * shape.head_width, shape.width, biases);
-    matrix(block + "attn_k", shape.kv_heads * shape.head_width, shape.width, biases);
-    matrix(block + "attn_v", shape.kv_heads * shape.head_width, shape.width, biases);
-    if (shape.architecture == "qwen3") {
-      weights.add_vector(block + "attn_q_norm.weight", shape.head_width, 1);
-      weights.add_vector(block + "attn_k_norm.weight", shape.head_width, 1);
-    }
-    matrix(block + "attn_output", shape.width, shape.heads * shape.head_width);
-    weights.add_vector(block + "ffn_norm.weight", shape.width, 1);
-    matrix(block + "ffn_gate", shape.ffn_width, shape.width);
-    matrix(block + "ffn_up", shape.ffn_width, shape.width);
-    matrix(block + "ffn_down", shape.width, shape.ffn_width);
-  }
-  weights.add_vector("output_norm.weight", shape.width, 1);
-  if (!shape.tied_embeddings) matrix("output", shape.vocabulary, shape.width);
+void RandomTensors::add_vectors(const std::string& full_name, std::uint64_t count, std::uint64_t size, float mean) {
+  add_vector(full_name, count * size, mean);
+  tensors_.back().shape = {size, count};
 }
 
 double relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {

@@ -19,8 +19,12 @@ class RandomTensors {
   // NAME.weight, whose weights have a mean near 0 and a size near 1 / sqrt(columns). Quantized blocks are random bits
   // under sane scales, which reach every corner of a decoder.
   void add_matrix(const std::string& name, WeightType type, std::uint64_t rows, std::uint64_t columns);
+  // The same, `count` times over.
+  void add_stack(const std::string& name, WeightType type, std::uint64_t count, std::uint64_t rows,
+                 std::uint64_t columns);
   // An F32 vector scattered around `mean`.
   void add_vector(const std::string& full_name, std::uint64_t size, float mean);
+  void add_vectors(const std::string& full_name, std::uint64_t count, std::uint64_t size, float mean);
 
   std::vector<float> gaussian(std::size_t count, float mean = 0, float deviation = 1);
   std::vector<Tensor>& tensors() { return tensors_; }
@@ -45,7 +49,10 @@ struct TinyShape {
   bool tied_embeddings = false;
 };
 
-// A model with random weights and no tokenizer.
+std::vector<std::string> tiny_architectures();
+
+// A model with random weights and no tokenizer. It has all that its architecture can have: the first of every two
+// layers is windowed or recurrent, and the last layer of a Gemma 4 with more than two shares a cache.
 struct TinyModel {
   explicit TinyModel(const TinyShape& shape);
 

@@ -1,10 +1,8 @@
-#include "backends/cpu/attention.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "base/arithmetic.h"
+#include "backends/cpu/stage.h"
 
 namespace candor::cpu {
 namespace {
@@ -25,58 +23,70 @@ class Attention {
     std::size_t kv_head, first, count;
   };
 
-  Attention(const Workers& workers, const Step& step, const PagedCache& cache, std::size_t heads)
-      : workers_(workers), step_(step), cache_(cache), heads_(heads), group_(heads / cache.shape.kv_heads) {}
+  Attention(const Workers& workers, const op::Attention& op, const Step& step, const KvCache& shape,
+            const PagedCache& cache, std::size_t heads)
+      : workers_(workers),
+        op_(op),
+        step_(step),
+        shape_(shape),
+        cache_(cache),
+        heads_(heads),
+        group_(heads / shape.kv_heads) {}
 
   std::size_t tile_count() const {
     std::size_t count = 0;
-    for (const SequenceRun& run : step_.runs) count += tiles_per_head(run) * cache_.shape.kv_heads;
+    for (const SequenceRun& run : step_.runs) count += tiles_per_head(run) * shape_.kv_heads;
     return count;
   }
 
   // Within a head the longest tiles come first, so that the last to finish are short.
   Queries tile(std::size_t index) const {
     const SequenceRun* run = step_.runs.data();
-    for (; index >= tiles_per_head(*run) * cache_.shape.kv_heads; ++run)
-      index -= tiles_per_head(*run) * cache_.shape.kv_heads;
+    for (; index >= tiles_per_head(*run) * shape_.kv_heads; ++run) index -= tiles_per_head(*run) * shape_.kv_heads;
     const std::size_t tiles = tiles_per_head(*run);
     const std::size_t first = (tiles - 1 - index % tiles) * max_queries;
     return {run, index / tiles, first, std::min(max_queries, run->rows * group_ - first)};
   }
 
   // Attends over part `part` of `parts` of the tile's pages, leaving the results in scratch slot `slot`.
-  void attend(const Queries& queries, const float* in, float scale, std::size_t part, std::size_t parts,
-              std::size_t slot) const {
-    const std::size_t head_width = cache_.shape.head_width;
-    std::array<std::uint32_t, max_queries> lengths{};
+  void attend(const Queries& queries, const float* in, std::size_t part, std::size_t parts, std::size_t slot) const {
+    const std::size_t head_width = shape_.head_width;
+    const SequenceRun& run = *queries.run;
+    const float scale = op_.scale;
+    std::array<std::uint32_t, max_queries> starts{};
+    std::array<std::uint32_t, max_queries> ends{};
     float* scaled = slot_start(slot);
     for (std::size_t i = 0; i < queries.count; ++i) {
-      lengths[i] = static_cast<std::uint32_t>(queries.run->first_position + (queries.first + i) / group_ + 1);
+      const std::size_t position = run.first_position + (queries.first + i) / group_;
+      starts[i] = static_cast<std::uint32_t>(window_start(shape_.window, position));
+      ends[i] = static_cast<std::uint32_t>(op_.causal ? position + 1 : run.first_position + run.rows);
       const float* query = in + offset(queries, i);
       std::transform(query, query + head_width, scaled + i * head_width, [=](float x) { return x * scale; });
     }
-    const std::size_t pages = divide_up(lengths[queries.count - 1], page_tokens);
-    workers_.kernels.attend({.cache = cache_.head(queries.kv_head),
-                             .page_halves = PagedCache::page_halves(cache_.shape),
-                             .pages = queries.run->pages.data(),
-                             .first_page = pages * part / parts,
-                             .end_page = pages * (part + 1) / parts,
-                             .head_width = head_width,
+    const std::size_t first_page = starts[0] / page_tokens;
+    const std::size_t pages = divide_up(ends[queries.count - 1], page_tokens) - first_page;
+    workers_.kernels.attend({.cache = &cache_,
+                             .kv_head = queries.kv_head,
+                             .pages = page_table(shape_, run).data(),
+                             .first_page = first_page + pages * part / parts,
+                             .end_page = first_page + pages * (part + 1) / parts,
                              .count = queries.count,
                              .queries = scaled,
-                             .lengths = lengths.data(),
+                             .starts = starts.data(),
+                             .ends = ends.data(),
                              .results = results(slot),
                              .tops = tops(slot),
                              .totals = totals(slot)});
   }
 
-  // Merges the parts in `parts` slots from `first_slot` on, and divides by the softmax's total.
-  void finish(const Queries& queries, std::size_t first_slot, std::size_t parts, float* out) const {
-    const std::size_t head_width = cache_.shape.head_width;
+  // Merges the parts in `parts` slots from `first_slot` on, and divides by the softmax's total. `sinks` may be null.
+  void finish(const Queries& queries, std::size_t first_slot, std::size_t parts, const float* sinks, float* out) const {
+    const std::size_t head_width = shape_.head_width;
     for (std::size_t i = 0; i < queries.count; ++i) {
-      float top = tops(first_slot)[i];
+      const float sink = sinks != nullptr ? sinks[head_of(queries, i)] : -INFINITY;
+      float top = sink;
       for (std::size_t slot = first_slot; slot < first_slot + parts; ++slot) top = std::max(top, tops(slot)[i]);
-      float total = 0;
+      float total = std::exp(sink - top);
       for (std::size_t slot = first_slot; slot < first_slot + parts; ++slot)
         total += totals(slot)[i] * std::exp(tops(slot)[i] - top);
 
@@ -93,23 +103,29 @@ class Attention {
  private:
   std::size_t tiles_per_head(const SequenceRun& run) const { return divide_up(run.rows * group_, max_queries); }
 
+  std::size_t head_of(const Queries& queries, std::size_t i) const {
+    return queries.kv_head * group_ + (queries.first + i) % group_;
+  }
+
   // Of query i of a tile, in the op's input and output.
   std::size_t offset(const Queries& queries, std::size_t i) const {
     const std::size_t row = queries.run->first_row + (queries.first + i) / group_;
-    return (row * heads_ + queries.kv_head * group_ + (queries.first + i) % group_) * cache_.shape.head_width;
+    return (row * heads_ + head_of(queries, i)) * shape_.head_width;
   }
 
   float* slot_start(std::size_t slot) const {
-    return reinterpret_cast<float*>(workers_.scratch) + slot * slot_floats(cache_.shape);
+    return reinterpret_cast<float*>(workers_.scratch) + slot * slot_floats(shape_);
   }
   float* results(std::size_t slot) const {
-    return slot_start(slot) + max_queries * padded_head_width(cache_.shape.head_width);
+    return slot_start(slot) + max_queries * padded_head_width(shape_.head_width);
   }
   float* tops(std::size_t slot) const { return slot_start(slot + 1) - 2 * max_queries; }
   float* totals(std::size_t slot) const { return slot_start(slot + 1) - max_queries; }
 
   const Workers& workers_;
+  const op::Attention& op_;
   const Step& step_;
+  const KvCache& shape_;
   const PagedCache& cache_;
   std::size_t heads_;
   std::size_t group_;
@@ -121,28 +137,36 @@ std::uint64_t attention_scratch_bytes(const KvCache& shape, unsigned threads) {
   return tasks_per_thread * threads * slot_floats(shape) * sizeof(float);
 }
 
-void attention(const Workers& workers, const Step& step, const PagedCache& cache, std::size_t heads, float scale,
-               const float* in, float* out) {
-  const Attention work(workers, step, cache, heads);
+void CpuStage::compute(const op::Attention& op, const Step& step) const {
+  const KvCache& shape = plan().caches[op.cache];
+  const PagedCache cache = paged(op.cache);
+  const Attention work(workers_, op, step, shape, cache, width(op.in) / shape.head_width);
+  const float* in = floats(op.in);
+  const float* sinks = floats_or_null(op.sinks);
+  float* out = floats(op.out);
   const std::size_t tiles = work.tile_count();
   std::size_t longest_pages = 0;
-  for (const SequenceRun& run : step.runs) longest_pages = std::max(longest_pages, run.pages.size());
+  for (const SequenceRun& run : step.runs) {
+    longest_pages =
+        std::max(longest_pages, run.pages.size() - window_start(shape.window, run.first_position) / page_tokens);
+  }
   const std::size_t parts =
-      std::min(tasks_per_thread * workers.pool.threads() / tiles, longest_pages / min_split_pages);
+      std::min(tasks_per_thread * workers_.pool.threads() / tiles, longest_pages / min_split_pages);
 
   if (parts <= 1) {
-    workers.pool.for_each(tiles, [&](std::size_t index, unsigned thread) {
+    workers_.pool.for_each(tiles, [&](std::size_t index, unsigned thread) {
       const Attention::Queries queries = work.tile(index);
-      work.attend(queries, in, scale, 0, 1, thread);
-      work.finish(queries, thread, 1, out);
+      work.attend(queries, in, 0, 1, thread);
+      work.finish(queries, thread, 1, sinks, out);
     });
     return;
   }
-  workers.pool.for_each(tiles * parts, [&](std::size_t index, unsigned /*thread*/) {
-    work.attend(work.tile(index / parts), in, scale, index % parts, parts, index);
+  workers_.pool.for_each(tiles * parts, [&](std::size_t index, unsigned /*thread*/) {
+    work.attend(work.tile(index / parts), in, index % parts, parts, index);
   });
-  workers.pool.for_each(
-      tiles, [&](std::size_t index, unsigned /*thread*/) { work.finish(work.tile(index), index * parts, parts, out); });
+  workers_.pool.for_each(tiles, [&](std::size_t index, unsigned /*thread*/) {
+    work.finish(work.tile(index), index * parts, parts, sinks, out);
+  });
 }
 
 }  // namespace candor::cpu

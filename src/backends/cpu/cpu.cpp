@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "backends/cpu/attention.h"
-#include "backends/cpu/packing.h"
 #include "backends/cpu/stage.h"
 #include "base/error.h"
 #include "base/host_memory.h"
@@ -26,14 +24,9 @@ class CpuDevice final : public Device {
 
   const DeviceInfo& info() const override { return info_; }
 
-  Packing packing(const Weight& weight) const override {
-    if (weight.use != WeightUse::matrix) return {.group_bytes = weight.tensor.row_bytes(), .can_stay_in_file = true};
-    return {.group_rows = strip_rows, .group_bytes = strip_rows * weight.tensor.row_bytes()};
-  }
+  Packing packing(const Weight& weight) const override { return packing_of(weight); }
 
-  std::uint64_t page_bytes(const KvCache& cache) const override {
-    return PagedCache::page_halves(cache) * sizeof(std::uint16_t);
-  }
+  std::uint64_t page_bytes(const KvCache& cache) const override { return page_format(cache).bytes; }
 
   std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
     return op_scratch_bytes(plan, op, capacity, threads_);
@@ -47,7 +40,8 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout, std::span<const Variant> excluded) override {
     for (const Kernels* kernels : ladder_) {
-      if (std::ranges::count(excluded, variant_of(*kernels)) == 0) return make_stage(plan, layout, *kernels, pool());
+      if (std::ranges::count(excluded, variant_of(*kernels)) == 0)
+        return std::make_unique<CpuStage>(plan, layout, *kernels, pool());
     }
     throw Error("every set of CPU kernels is excluded", "use --device reference");
   }

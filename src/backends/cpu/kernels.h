@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/paged_cache.h"
+#include "plan/activation.h"
 #include "quant/weight_type.h"
 
 // The inner loops, written once in kernels/ and compiled for each instruction set. Each runs on one thread and
@@ -41,26 +43,72 @@ struct Product {
   float* out;                        // [padded tokens][rows]
 };
 
-// In a page of one KV head, keys are transposed, [head_width][page_tokens], so that a lane owns a position. Values
-// follow as [page_tokens][padded width], so that a lane owns a dimension. Both are f16.
-constexpr std::size_t padded_head_width(std::size_t head_width) { return (head_width + 15) / 16 * 16; }
-
 // Queries that share a KV head, over a range of its pages. The results are not yet divided by `totals`.
 struct AttentionTile {
   static constexpr std::size_t max_queries = 48;
 
-  const std::uint16_t* cache;  // Of this head.
-  std::size_t page_halves;     // The size of a page, in f16s.
+  const PagedCache* cache;
+  std::size_t kv_head;
   const std::uint32_t* pages;
   std::size_t first_page;
   std::size_t end_page;
-  std::size_t head_width;
   std::size_t count;
-  const float* queries;          // [count][head_width], already scaled
-  const std::uint32_t* lengths;  // [count], ascending: how many positions each query sees
-  float* results;                // [count][padded width]: sum of exp(score - top) * value
-  float* tops;                   // [count]: the largest score
-  float* totals;                 // [count]: sum of exp(score - top)
+  const float* queries;         // [count][head_width], already scaled
+  const std::uint32_t* starts;  // [count], ascending: the first position that each query sees
+  const std::uint32_t* ends;    // [count], ascending: and the one after its last
+  float* results;               // [count][padded width]: sum of exp(score - top) * value
+  float* tops;                  // [count]: the largest score
+  float* totals;                // [count]: sum of exp(score - top)
+};
+
+// See op::Norm. Each pointer may be null.
+struct NormRun {
+  std::size_t count = 0;
+  float epsilon = 0;
+  const float* scale = nullptr;
+  bool centred = false;
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  float factor = 1;
+};
+
+// See op::Activate. `gated` may be null, and `out` may be `in`.
+struct ActivationRun {
+  Activation activation;
+  const float* in;
+  const float* gated;
+  std::size_t count;
+  float* out;
+  float stretch = 1;
+};
+
+// Some columns of one row of op::CausalConvolution.
+struct ConvolutionRow {
+  const float* const* inputs;  // [taps], oldest first
+  std::size_t taps;
+  const float* filters;
+  std::size_t filter_stride;
+  std::size_t count;
+  float* out;
+};
+
+// Some columns of one head of op::DeltaScan, through a run. Strides are between tokens.
+struct ScanStrip {
+  static constexpr std::size_t max_columns = 32;
+
+  std::size_t tokens;
+  std::size_t key_width;
+  std::size_t columns;
+  const float* queries;         // Normed and scaled.
+  const float* keys;            // Normed.
+  const float* gates;           // The decay and the strength, as factors.
+  std::size_t prepared_stride;  // Of those three.
+  const float* values;
+  std::size_t values_stride;
+  const float* from;  // [key_width][columns]; null for zeros
+  float* to;          // May be `from`.
+  float* out;
+  std::size_t out_stride;
 };
 
 struct Kernels {
@@ -69,8 +117,10 @@ struct Kernels {
   // Rounds one token's activations; `groups` is its place in the first chunk.
   void (*quantize)(const float* in, std::size_t columns, ActivationGroup* groups, std::size_t chunk_stride);
   void (*attend)(const AttentionTile& tile);
-  void (*rms_norm)(const float* in, const float* scale, float epsilon, std::size_t count, float* out);
-  void (*silu_gate)(const float* gate, const float* up, std::size_t count, float* out);
+  void (*norm)(const NormRun& run, const float* in, float* out);
+  void (*activate)(const ActivationRun& run);
+  void (*convolve)(const ConvolutionRow& row);
+  void (*scan)(const ScanStrip& strip);
   void (*narrow_to_f16)(const float* in, std::size_t count, std::uint16_t* out);
   // Adds up `count` words, a multiple of 64, as fast as they can be read.
   std::uint32_t (*read)(const std::uint32_t* words, std::size_t count);

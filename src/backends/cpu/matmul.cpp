@@ -19,146 +19,129 @@ std::size_t sums_floats(std::size_t tokens) {
   return std::min(round_up(tokens, token_padding), max_task_tokens) * max_task_rows;
 }
 
-// One input, and the tasks that multiply it by `total_rows` rows of weights. The scratch space holds two arrays of
-// sums for each thread, then the input rounded to int8.
+// A job may start at any token, and its last tile reads on past its end.
+std::size_t padded_tokens(std::size_t tokens) { return tokens == 1 ? 1 : tokens + token_padding - 1; }
+
+// The scratch space holds two arrays of sums for each thread, then the input rounded to int8.
 class Multiplication {
  public:
+  Multiplication(const Workers& workers, const MatmulOperands& operands, std::span<MatmulJob> jobs)
+      : workers_(workers),
+        operands_(operands),
+        jobs_(jobs),
+        chunk_stride_(padded_tokens(operands.tokens) * chunk_groups),
+        sums_(reinterpret_cast<float*>(workers.scratch)),
+        quantized_(
+            reinterpret_cast<ActivationGroup*>(sums_ + 2 * sums_floats(operands.tokens) * workers.pool.threads())) {
+    std::size_t rows = 0;
+    for (const MatmulJob& job : jobs) rows += job.projection.rows * token_blocks(job);
+    task_rows_ = std::clamp(rows / (tasks_per_thread * workers.pool.threads()) / strip_rows * strip_rows, strip_rows,
+                            max_task_rows);
+    std::size_t tasks = 0;
+    for (MatmulJob& job : jobs) job.end_task = tasks += divide_up(job.projection.rows, task_rows_) * token_blocks(job);
+  }
+
+  void run() const {
+    const auto is_quantized = [](const MatmulJob& job) {
+      return traits(job.projection.type).quantized() || (job.gated && traits(job.gated->type).quantized());
+    };
+    if (std::ranges::any_of(jobs_, is_quantized)) quantize();
+    workers_.pool.for_each(jobs_.back().end_task, [&](std::size_t index, unsigned thread) {
+      const auto job = std::ranges::upper_bound(jobs_, index, {}, &MatmulJob::end_task);
+      compute(*job, task_of(*job, index - (job == jobs_.begin() ? 0 : job[-1].end_task)), thread);
+    });
+  }
+
+ private:
   struct Task {
     std::size_t first_row, rows, first_token, tokens;
+
+    std::size_t sums_stride() const { return round_up(rows, strip_rows); }
   };
 
-  Multiplication(const Workers& workers, const float* in, std::size_t tokens,
-                 std::span<const PackedProjection> projections, std::size_t total_rows)
-      : workers_(workers),
-        in_(in),
-        tokens_(tokens),
-        columns_(projections.front().matrix->columns()),
-        chunk_stride_(round_up(tokens, token_padding) * chunk_groups),
-        sums_(reinterpret_cast<float*>(workers.scratch)),
-        quantized_(reinterpret_cast<ActivationGroup*>(sums_ + 2 * sums_floats(tokens) * workers.pool.threads())),
-        token_blocks_(divide_up(tokens, max_task_tokens)),
-        task_rows_(std::clamp(
-            total_rows * token_blocks_ / (tasks_per_thread * workers.pool.threads()) / strip_rows * strip_rows,
-            strip_rows, max_task_rows)) {
-    const auto is_quantized = [](const PackedProjection& p) { return traits(p.matrix->type).quantized(); };
-    if (std::ranges::any_of(projections, is_quantized)) quantize();
+  static std::size_t token_blocks(const MatmulJob& job) { return divide_up(job.tokens, max_task_tokens); }
+
+  Task task_of(const MatmulJob& job, std::size_t index) const {
+    const std::size_t first_row = index / token_blocks(job) * task_rows_;
+    const std::size_t tokens_before = index % token_blocks(job) * max_task_tokens;
+    return {first_row, std::min(task_rows_, job.projection.rows - first_row), job.first_token + tokens_before,
+            std::min(max_task_tokens, job.tokens - tokens_before)};
   }
 
-  std::size_t task_count(const PackedProjection& projection) const {
-    return divide_up<std::size_t>(projection.matrix->rows(), task_rows_) * token_blocks_;
+  void compute(const MatmulJob& job, const Task& task, unsigned thread) const {
+    const float* sums = project(job.projection, task, 2 * thread);
+    const float* gated = job.gated ? project(*job.gated, task, 2 * thread + 1) : nullptr;
+    for (std::size_t token = 0; token < task.tokens; ++token) {
+      const std::size_t from = token * task.sums_stride();
+      const std::size_t to = (task.first_token + token) * operands_.out_width + job.first_column + task.first_row;
+      if (gated != nullptr) {
+        workers_.kernels.activate({operands_.activation, sums + from, gated + from, task.rows, operands_.out + to});
+      } else if (operands_.residual != nullptr) {
+        std::transform(sums + from, sums + from + task.rows, operands_.residual + to, operands_.out + to, std::plus());
+      } else {
+        std::copy_n(sums + from, task.rows, operands_.out + to);
+      }
+    }
   }
 
-  Task task(const PackedProjection& projection, std::size_t index) const {
-    const std::size_t first_row = index / token_blocks_ * task_rows_;
-    const std::size_t first_token = index % token_blocks_ * max_task_tokens;
-    return {first_row, std::min<std::size_t>(task_rows_, projection.matrix->rows() - first_row), first_token,
-            std::min(max_task_tokens, tokens_ - first_token)};
-  }
-
-  static std::size_t sums_stride(const Task& task) { return round_up(task.rows, strip_rows); }
-
-  // The task's results with their bias, [tokens][sums_stride], in array `which` of the thread's two.
-  const float* project(const PackedProjection& projection, const Task& task, unsigned thread, unsigned which) const {
-    float* sums = sums_ + (2 * thread + which) * sums_floats(tokens_);
-    const std::size_t row_bytes = projection.matrix->row_bytes();
-    workers_.kernels.multiply({.type = projection.matrix->type,
-                               .panels = projection.panels + task.first_row * row_bytes,
-                               .panel_bytes = panel_rows * row_bytes,
-                               .rows = sums_stride(task),
-                               .columns = columns_,
+  // The task's results with their factor and bias, [tokens][sums_stride], in the given array of sums.
+  const float* project(const PackedProjection& projection, const Task& task, unsigned array) const {
+    float* sums = sums_ + array * sums_floats(operands_.tokens);
+    workers_.kernels.multiply({.type = projection.type,
+                               .panels = projection.panels + task.first_row * projection.row_bytes,
+                               .panel_bytes = panel_rows * projection.row_bytes,
+                               .rows = task.sums_stride(),
+                               .columns = operands_.in_width,
                                .tokens = task.tokens,
-                               .in = in_ + task.first_token * columns_,
+                               .in = operands_.in + task.first_token * operands_.in_width,
                                .quantized = quantized_ + task.first_token * chunk_groups,
                                .chunk_stride = chunk_stride_,
                                .out = sums});
+    if (const float factor = projection.factor; factor != 1) {
+      std::for_each_n(sums, task.tokens * task.sums_stride(), [=](float& sum) { sum *= factor; });
+    }
     for (std::size_t token = 0; projection.bias != nullptr && token < task.tokens; ++token) {
-      float* row = sums + token * sums_stride(task);
+      float* row = sums + token * task.sums_stride();
       std::transform(row, row + task.rows, projection.bias + task.first_row, row, std::plus());
     }
     return sums;
   }
 
- private:
   void quantize() const {
-    workers_.pool.for_each(divide_up(tokens_, token_padding), [&](std::size_t index, unsigned /*thread*/) {
-      for (std::size_t token = index * token_padding; token < (index + 1) * token_padding; ++token) {
+    const std::size_t tokens = padded_tokens(operands_.tokens);
+    const std::size_t width = operands_.in_width;
+    workers_.pool.for_each(divide_up(tokens, token_padding), [&](std::size_t index, unsigned /*thread*/) {
+      for (std::size_t token = index * token_padding; token < std::min(tokens, (index + 1) * token_padding); ++token) {
         ActivationGroup* groups = quantized_ + token * chunk_groups;
-        if (token < tokens_) {
-          workers_.kernels.quantize(in_ + token * columns_, columns_, groups, chunk_stride_);
-        } else if (tokens_ > 1) {
-          // The padding's results are dropped, but leftovers that read as denormals would be slow.
-          for (std::size_t chunk = 0; chunk * chunk_columns < columns_; ++chunk) {
-            std::fill_n(groups + chunk * chunk_stride_, chunk_groups, ActivationGroup{});
-          }
+        if (token < operands_.tokens) {
+          workers_.kernels.quantize(operands_.in + token * width, width, groups, chunk_stride_);
+          continue;
         }
+        // The padding's results are dropped, but leftovers that read as denormals would be slow.
+        for (std::size_t chunk = 0; chunk * chunk_columns < width; ++chunk)
+          std::fill_n(groups + chunk * chunk_stride_, chunk_groups, ActivationGroup{});
       }
     });
   }
 
   const Workers& workers_;
-  const float* in_;
-  std::size_t tokens_;
-  std::size_t columns_;
+  const MatmulOperands& operands_;
+  std::span<const MatmulJob> jobs_;
   std::size_t chunk_stride_;
   float* sums_;
   ActivationGroup* quantized_;
-  std::size_t token_blocks_;
-  std::size_t task_rows_;
+  std::size_t task_rows_ = 0;
 };
 
 }  // namespace
 
-std::uint64_t matmul_scratch_bytes(std::size_t tokens, std::size_t columns, unsigned threads) {
+std::uint64_t matmul_scratch_bytes(std::size_t tokens, std::size_t in_width, unsigned threads) {
   return 2 * sums_floats(tokens) * threads * sizeof(float) +
-         divide_up(columns, chunk_columns) * round_up(tokens, token_padding) * chunk_groups * sizeof(ActivationGroup);
+         divide_up(in_width, chunk_columns) * padded_tokens(tokens) * chunk_groups * sizeof(ActivationGroup);
 }
 
-void matmul(const Workers& workers, const float* in, std::size_t tokens, std::span<const PackedProjection> segments,
-            const float* residual, float* out) {
-  std::size_t width = 0;
-  for (const PackedProjection& segment : segments) width += segment.matrix->rows();
-  const Multiplication multiplication(workers, in, tokens, segments, width);
-  std::size_t tasks = 0;
-  for (const PackedProjection& segment : segments) tasks += multiplication.task_count(segment);
-
-  workers.pool.for_each(tasks, [&](std::size_t index, unsigned thread) {
-    const PackedProjection* segment = segments.data();
-    std::size_t first_column = 0;
-    for (; index >= multiplication.task_count(*segment); ++segment) {
-      index -= multiplication.task_count(*segment);
-      first_column += segment->matrix->rows();
-    }
-    const Multiplication::Task task = multiplication.task(*segment, index);
-    const float* sums = multiplication.project(*segment, task, thread, 0);
-    for (std::size_t token = 0; token < task.tokens; ++token, sums += Multiplication::sums_stride(task)) {
-      const std::size_t offset = (task.first_token + token) * width + first_column + task.first_row;
-      if (residual == nullptr) {
-        std::copy_n(sums, task.rows, out + offset);
-      } else {
-        std::transform(sums, sums + task.rows, residual + offset, out + offset, std::plus());
-      }
-    }
-  });
-}
-
-void gated_matmul(const Workers& workers, const float* in, std::size_t tokens, const PackedProjection& gate,
-                  const PackedProjection& up, Activation activation, float* out) {
-  const std::size_t width = gate.matrix->rows();
-  const Multiplication multiplication(workers, in, tokens, std::array{gate, up}, width);
-  workers.pool.for_each(multiplication.task_count(gate), [&](std::size_t index, unsigned thread) {
-    const Multiplication::Task task = multiplication.task(gate, index);
-    const float* gates = multiplication.project(gate, task, thread, 0);
-    const float* ups = multiplication.project(up, task, thread, 1);
-    for (std::size_t token = 0; token < task.tokens; ++token) {
-      const std::size_t from = token * Multiplication::sums_stride(task);
-      float* row = out + (task.first_token + token) * width + task.first_row;
-      switch (activation) {
-        case Activation::silu:
-          workers.kernels.silu_gate(gates + from, ups + from, task.rows, row);
-          break;
-      }
-    }
-  });
+void multiply(const Workers& workers, const MatmulOperands& operands, std::span<MatmulJob> jobs) {
+  Multiplication(workers, operands, jobs).run();
 }
 
 }  // namespace candor::cpu

@@ -1,137 +1,27 @@
 #include "backends/cpu/stage.h"
 
-#include <algorithm>
-
-#include "backends/cpu/attention.h"
-#include "backends/cpu/matmul.h"
 #include "backends/cpu/packing.h"
-#include "base/arithmetic.h"
-#include "device/host_stage.h"
-#include "quant/decode.h"
 
 namespace candor::cpu {
 namespace {
 
-class CpuStage final : public HostStage {
- public:
-  CpuStage(const Plan& plan, const StageLayout& layout, const Kernels& kernels, ThreadPool& pool)
-      : HostStage(plan, layout), workers_{kernels, pool, address(layout.scratch)} {}
-
-  std::vector<Variant> variants() const override { return {variant_of(workers_.kernels)}; }
-
-  void upload(WeightId id) override {
-    const Weight& weight = plan().weights[id];
-    if (weight.use != WeightUse::matrix) return HostStage::upload(id);
-    std::byte* panels = address(layout().weights[id].front().region);
-    const std::size_t panel_bytes = panel_rows * weight.tensor.row_bytes();
-    const std::size_t count = divide_up<std::size_t>(weight.rows(), panel_rows);
-    // Long runs, so that the threads do not queue for the same huge page while the kernel clears it.
-    const std::size_t tasks = workers_.pool.threads();
-    workers_.pool.for_each(tasks, [&](std::size_t task, unsigned /*thread*/) {
-      for (std::size_t index = count * task / tasks; index < count * (task + 1) / tasks; ++index) {
-        pack_panel(weight.tensor, index, panels + index * panel_bytes);
-      }
-    });
-  }
-
- private:
-  void run(const Op& op, const Step& step) override {
-    std::visit([&](const auto& kind) { compute(kind, step); }, op);
-  }
-
-  template <class Task>
-  void for_each_row(std::size_t count, const Task& task) const {
-    constexpr std::size_t task_rows = 8;
-    workers_.pool.for_each(divide_up(count, task_rows), [&](std::size_t index, unsigned thread) {
-      for (std::size_t row = index * task_rows; row < std::min(count, (index + 1) * task_rows); ++row)
-        task(row, thread);
-    });
-  }
-
-  float* row_of(ValueId value, std::size_t row) const { return floats(value) + row * width(value); }
-
-  PackedProjection packed(const Projection& projection) const {
-    return {&plan().weights[projection.matrix].tensor, bytes(projection.matrix),
-            projection.bias ? floats(*projection.bias) : nullptr};
-  }
-
-  PagedCache paged(CacheId cache) const {
-    return {plan().caches[cache], layout().capacity.pages, reinterpret_cast<std::uint16_t*>(bytes(cache))};
-  }
-
-  void compute(const op::Embed& op, const Step& step) const {
-    const Weight& table = plan().weights[op.table];
-    const std::size_t row_bytes = table.tensor.row_bytes();
-    for_each_row(step.tokens.size(), [&](std::size_t row, unsigned thread) {
-      std::span<const std::byte> encoded(bytes(op.table) + step.tokens[row] * row_bytes, row_bytes);
-      if (table.use == WeightUse::matrix) {
-        const std::span<std::byte> restored(workers_.scratch + thread * row_bytes, row_bytes);
-        unpack_row(table.tensor, bytes(op.table), step.tokens[row], restored);
-        encoded = restored;
-      }
-      decode(table.tensor.type, encoded, {row_of(op.out, row), width(op.out)});
-    });
-  }
-
-  void compute(const op::SelectRows& op, const Step& step) const {
-    for_each_row(step.output_rows.size(), [&](std::size_t row, unsigned /*thread*/) {
-      std::copy_n(row_of(op.in, step.output_rows[row]), width(op.in), row_of(op.out, row));
-    });
-  }
-
-  void compute(const op::RmsNorm& op, const Step& step) const {
-    for_each_row(rows(op.in, step), [&](std::size_t row, unsigned /*thread*/) {
-      workers_.kernels.rms_norm(row_of(op.in, row), floats(op.scale), op.epsilon, width(op.in), row_of(op.out, row));
-    });
-  }
-
-  void compute(const op::MatMul& op, const Step& step) {
-    segments_.clear();
-    for (const Projection& segment : op.segments) segments_.push_back(packed(segment));
-    matmul(workers_, floats(op.in), rows(op.in, step), segments_, op.residual ? floats(*op.residual) : nullptr,
-           floats(op.out));
-  }
-
-  void compute(const op::GatedMatMul& op, const Step& step) const {
-    gated_matmul(workers_, floats(op.in), rows(op.in, step), packed(op.gate), packed(op.up), op.activation,
-                 floats(op.out));
-  }
-
-  void compute(const op::RopeStore& op, const Step& step) const {
-    const PagedCache cache = paged(op.cache);
-    rope_store(workers_, step, cache,
-               {.op = op,
-                .heads = width(op.out) / cache.shape.head_width,
-                .frequencies = floats(op.rope.frequencies),
-                .query_scale = op.norm ? floats(op.norm->query_scale) : nullptr,
-                .key_scale = op.norm ? floats(op.norm->key_scale) : nullptr,
-                .in = floats(op.in),
-                .out = floats(op.out)});
-  }
-
-  void compute(const op::Attention& op, const Step& step) const {
-    const PagedCache cache = paged(op.cache);
-    attention(workers_, step, cache, width(op.in) / cache.shape.head_width, op.scale, floats(op.in), floats(op.out));
-  }
-
-  Workers workers_;
-  std::vector<PackedProjection> segments_;
-};
+bool is_in_panels(const Weight& weight) { return weight.use == WeightUse::matrix || weight.use == WeightUse::experts; }
 
 struct ScratchBytes {
   std::uint64_t operator()(const op::Embed& op) const { return threads * plan.weights[op.table].tensor.row_bytes(); }
   std::uint64_t operator()(const op::MatMul& op) const { return multiplying(op.in); }
   std::uint64_t operator()(const op::GatedMatMul& op) const { return multiplying(op.in); }
+  std::uint64_t operator()(const op::Experts& op) const {
+    return experts_scratch_bytes(plan, op, rows(op.in), threads);
+  }
   std::uint64_t operator()(const op::Attention& op) const {
     return attention_scratch_bytes(plan.caches[op.cache], threads);
   }
-  std::uint64_t operator()(const op::RmsNorm& /*op*/) const { return 0; }
-  std::uint64_t operator()(const op::RopeStore& /*op*/) const { return 0; }
-  std::uint64_t operator()(const op::SelectRows& /*op*/) const { return 0; }
+  std::uint64_t operator()(const op::DeltaScan& op) const { return scan_scratch_bytes(op, capacity.rows); }
+  std::uint64_t operator()(const auto& /*op*/) const { return 0; }
 
-  std::uint64_t multiplying(ValueId in) const {
-    return matmul_scratch_bytes(row_count(plan.values[in], capacity), plan.values[in].width, threads);
-  }
+  std::uint32_t rows(ValueId value) const { return row_count(plan.values[value], capacity); }
+  std::uint64_t multiplying(ValueId in) const { return matmul_scratch_bytes(rows(in), plan.values[in].width, threads); }
 
   const Plan& plan;
   const Capacity& capacity;
@@ -142,13 +32,67 @@ struct ScratchBytes {
 
 Variant variant_of(const Kernels& kernels) { return {"simd", std::string(kernels.name)}; }
 
+Packing packing_of(const Weight& weight) {
+  if (!is_in_panels(weight)) return unchanged_rows(weight);
+  const std::uint32_t rows = weight.use == WeightUse::experts ? weight.expert_rows() : strip_rows;
+  return {.group_rows = rows, .group_bytes = round_up<std::uint64_t>(rows, strip_rows) * weight.tensor.row_bytes()};
+}
+
 std::uint64_t op_scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity, unsigned threads) {
   return std::visit(ScratchBytes{plan, capacity, threads}, op);
 }
 
-std::unique_ptr<Stage> make_stage(const Plan& plan, const StageLayout& layout, const Kernels& kernels,
-                                  ThreadPool& pool) {
-  return std::make_unique<CpuStage>(plan, layout, kernels, pool);
+void CpuStage::upload(WeightId id) {
+  const Weight& weight = plan().weights[id];
+  if (!is_in_panels(weight)) return HostStage::upload(id);
+  std::byte* start = address(layout().weights[id].front().region);
+  const std::size_t matrix_panels = divide_up<std::size_t>(weight.expert_rows(), panel_rows);
+  const std::size_t panels = weight.rows() / weight.expert_rows() * matrix_panels;
+  const std::size_t matrix_stride = packing_of(weight).group_bytes;
+  // Long runs, so that the threads do not queue for the same huge page while the kernel clears it.
+  const std::size_t tasks = workers_.pool.threads();
+  workers_.pool.for_each(tasks, [&](std::size_t task, unsigned /*thread*/) {
+    for (std::size_t index = panels * task / tasks; index < panels * (task + 1) / tasks; ++index) {
+      const std::size_t matrix = index / matrix_panels;
+      const std::size_t panel = index % matrix_panels;
+      pack_panel(weight.tensor.matrix(matrix), panel,
+                 start + matrix * matrix_stride + panel * panel_rows * weight.tensor.row_bytes());
+    }
+  });
+}
+
+void CpuStage::run(const Op& op, const Step& step) {
+  std::visit([&](const auto& kind) { this->compute(kind, step); }, op);
+}
+
+PackedProjection CpuStage::packed(const Projection& projection) const {
+  const Tensor& matrix = plan().weights[projection.matrix].tensor;
+  return {
+      matrix.type,      matrix.rows(), matrix.row_bytes(), bytes(projection.matrix), floats_or_null(projection.bias),
+      projection.factor};
+}
+
+PagedCache CpuStage::paged(CacheId cache) const {
+  return {page_format(plan().caches[cache]), page_count(plan().caches[cache], layout().capacity), bytes(cache)};
+}
+
+void CpuStage::compute(const op::MatMul& op, const Step& step) {
+  const std::size_t tokens = rows(op.in, step);
+  jobs_.clear();
+  std::size_t column = 0;
+  for (const Projection& segment : op.segments) {
+    jobs_.push_back({.projection = packed(segment), .tokens = tokens, .first_column = column});
+    column += jobs_.back().projection.rows;
+  }
+  multiply(workers_, {floats(op.in), tokens, width(op.in), floats(op.out), width(op.out), floats_or_null(op.residual)},
+           jobs_);
+}
+
+void CpuStage::compute(const op::GatedMatMul& op, const Step& step) {
+  const std::size_t tokens = rows(op.in, step);
+  jobs_ = {{.projection = packed(op.gate), .gated = packed(op.up), .tokens = tokens}};
+  multiply(workers_, {floats(op.in), tokens, width(op.in), floats(op.out), width(op.out), nullptr, op.activation},
+           jobs_);
 }
 
 }  // namespace candor::cpu

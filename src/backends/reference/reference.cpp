@@ -14,12 +14,10 @@ class ReferenceDevice final : public Device {
  public:
   const DeviceInfo& info() const override { return info_; }
 
-  Packing packing(const Weight& weight) const override {
-    return {.group_bytes = weight.tensor.row_bytes(), .can_stay_in_file = true};
-  }
+  Packing packing(const Weight& weight) const override { return unchanged_rows(weight); }
 
   std::uint64_t page_bytes(const KvCache& cache) const override {
-    return std::uint64_t{2} * page_tokens * cache.head_width * sizeof(std::uint16_t);
+    return std::uint64_t{2} * page_tokens * cache.head_width * sizeof(float);
   }
 
   std::uint64_t scratch_bytes(const Plan& /*plan*/, const Op& /*op*/, const Capacity& /*capacity*/) const override {
@@ -29,7 +27,7 @@ class ReferenceDevice final : public Device {
 
   std::unique_ptr<Stage> load(const Plan& plan, const StageLayout& layout,
                               std::span<const Variant> /*excluded*/) override {
-    return make_stage(plan, layout);
+    return std::make_unique<ReferenceStage>(plan, layout);
   }
 
   double measure_read_bytes_per_second() override {

@@ -1,11 +1,62 @@
 #pragma once
 
-#include <memory>
+#include <span>
+#include <vector>
 
-#include "device/device.h"
+#include "device/host_stage.h"
 
 namespace candor::reference {
 
-std::unique_ptr<Stage> make_stage(const Plan& plan, const StageLayout& layout);
+double dot(std::span<const float> a, std::span<const float> b);
+double activate(Activation activation, double x, double y = 1);
+// Divides by sqrt(mean(x^2) + epsilon), and multiplies by `scale` unless that is null.
+void rms_norm(std::span<float> x, const float* scale, float epsilon);
+
+class ReferenceStage final : public HostStage {
+ public:
+  using HostStage::HostStage;
+  std::vector<Variant> variants() const override { return {}; }
+
+ private:
+  enum class Half { keys, values };
+
+  void run(const Op& op, const Step& step) override {
+    std::visit([&](const auto& kind) { compute(kind, step); }, op);
+  }
+
+  std::span<float> row(ValueId value, std::size_t index) const { return {row_of(value, index), width(value)}; }
+  std::vector<float> row(WeightId weight, std::size_t index) const;
+  double residual(const std::optional<ValueId>& value, std::size_t row, std::size_t column) const {
+    return value ? row_of(*value, row)[column] : 0;
+  }
+
+  // In rows.cpp.
+  void compute(const op::Embed& op, const Step& step) const;
+  void compute(const op::Norm& op, const Step& step) const;
+  void compute(const op::Activate& op, const Step& step) const;
+  void compute(const op::SelectRows& op, const Step& step) const;
+
+  // In projections.cpp.
+  void compute(const op::MatMul& op, const Step& step) const;
+  void compute(const op::GatedMatMul& op, const Step& step) const;
+  void compute(const op::Experts& op, const Step& step) const;
+  std::vector<double> project(const Projection& projection, std::size_t column, ValueId in, const Step& step) const;
+  std::vector<float> project(const ExpertProjection& projection, std::size_t expert, std::span<const float> in) const;
+
+  // In attention.cpp.
+  void compute(const op::RopeStore& op, const Step& step) const;
+  void compute(const op::Attention& op, const Step& step) const;
+  std::span<float> entry(CacheId id, std::size_t kv_head, const SequenceRun& run, std::size_t position,
+                         Half half) const;
+  void turn(std::span<float> head, const Rope& rope, std::size_t position) const;
+  void store_row(const op::RopeStore& op, const SequenceRun& run, std::size_t index) const;
+  void attend(const op::Attention& op, const SequenceRun& run, std::size_t index, std::size_t head) const;
+
+  // In recurrence.cpp.
+  void compute(const op::CausalConvolution& op, const Step& step) const;
+  void compute(const op::DeltaScan& op, const Step& step) const;
+  std::span<float> resume(StateId id, const SequenceRun& run) const;
+  void advance(const op::DeltaScan& op, std::size_t row, std::size_t head, std::span<float> state) const;
+};
 
 }  // namespace candor::reference

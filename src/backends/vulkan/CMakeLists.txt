@@ -28,5 +28,6 @@ function(compile_shaders rung)
   endforeach()
 endfunction()
 
-compile_shaders(plain attention attention_merge embed matmul matvec norm read rope_store select_rows)
+compile_shaders(plain activate attention attention_merge combine convolution delta_scan embed group matmul matvec norm
+  read rope_store route select_rows)
 compile_shaders(subgroup attention matvec norm rope_store)

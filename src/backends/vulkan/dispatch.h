@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <compare>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/vulkan/shaders.h"
 #include "device/layout.h"
@@ -13,7 +15,7 @@ namespace candor::vulkan {
 // A kernel and its specialization constants, from constant_id 1 on.
 struct Specialization {
   Kernel kernel{};
-  std::array<std::uint32_t, 7> constants{};
+  std::array<std::uint32_t, 8> constants{};
 
   auto operator<=>(const Specialization&) const = default;
 };
@@ -22,17 +24,31 @@ struct Specialization {
 // not touch.
 struct Bindings {
   static constexpr std::uint32_t max_parts = 3;
-  static constexpr std::array<std::uint32_t, 8> array_sizes = {1, 1, 1, 1, 1, max_parts, max_parts, 1};
-  static constexpr std::uint32_t count = 6 + 2 * max_parts;
+  static constexpr std::uint32_t max_vectors = 4;
+  static constexpr std::array<std::uint32_t, 8> array_sizes = {1, 1, 1, 1, 1, max_parts, max_vectors, 1};
+  static constexpr std::uint32_t count = 6 + max_parts + max_vectors;
 
-  Region in, out, residual, cache;
-  std::array<Region, max_parts> matrices, vectors;
+  Region in, out, residual;
+  Region cache;  // Or a recurrent state, or the routes to experts.
+  std::array<Region, max_parts> matrices;
+  std::array<Region, max_vectors> vectors;
+  bool writes_cache = false;
 };
+
+// A push constant or a specialization constant.
+template <class Number>
+constexpr std::uint32_t word(Number number) {
+  if constexpr (std::is_same_v<Number, float>) {
+    return std::bit_cast<std::uint32_t>(number);
+  } else {
+    return static_cast<std::uint32_t>(number);
+  }
+}
 
 struct Dispatch {
   Specialization specialization;
   Bindings bindings;
-  std::array<std::uint32_t, 18> arguments{};  // The shader's push constants.
+  std::array<std::uint32_t, 25> arguments{};  // The shader's push constants.
   // Workgroups (0, first_y) to (width - 1, first_y + height - 1). Any run of y can be launched by itself.
   std::uint32_t width = 1;
   std::uint32_t height = 1;

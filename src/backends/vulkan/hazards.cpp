@@ -13,11 +13,13 @@ bool overlap(const std::vector<Region>& some, const std::vector<Region>& others)
 
 }  // namespace
 
-// Weights and the step table do not change during a step.
+// Matrices and the step table do not change during a step. Nor do vectors that are weights, but listing them is
+// harmless.
 bool Hazards::needs_barrier(const Dispatch& next) {
   std::vector<Region> reads = {next.bindings.in, next.bindings.residual};
   std::vector<Region> writes = {next.bindings.out};
-  (next.specialization.kernel == Kernel::rope_store ? writes : reads).push_back(next.bindings.cache);
+  (next.bindings.writes_cache ? writes : reads).push_back(next.bindings.cache);
+  reads.insert(reads.end(), next.bindings.vectors.begin(), next.bindings.vectors.end());
 
   const bool conflict = overlap(reads, written_) || overlap(writes, written_) || overlap(writes, read_);
   if (conflict) *this = {};

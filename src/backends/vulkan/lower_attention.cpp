@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 #include <numbers>
 
 #include "backends/vulkan/lowering.h"
@@ -17,10 +16,16 @@ std::uint32_t record_bytes(const KvCache& cache) { return sizeof(float) * (cache
 // Each query takes two registers of every thread for each 128 dimensions.
 std::uint32_t max_tile_queries(const KvCache& cache) { return 16 / divide_up(cache.head_width, 128); }
 
+// As shaders/cache.glsl lays it out.
+std::uint32_t entry_words(CacheType type, std::uint32_t width) {
+  return divide_up(entry_bytes(type, round_up(width, 8)), 4);
+}
+
 }  // namespace
 
 std::uint64_t cache_page_bytes(const KvCache& cache) {
-  return 2 * sizeof(std::uint16_t) * page_tokens * round_up(cache.head_width, 8);
+  return sizeof(std::uint32_t) * page_tokens *
+         (entry_words(cache.key_type, cache.head_width) + entry_words(cache.value_type, cache.head_width));
 }
 
 std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op, const Capacity& capacity) {
@@ -33,18 +38,23 @@ std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op,
 void Lowering::lower(const op::RopeStore& op) {
   const KvCache& cache = plan_.caches[op.cache];
   const std::uint32_t group = width(op.out) / cache.head_width / cache.kv_heads;
-  Bindings bindings{.in = region(op.in), .out = region(op.out), .vectors = {region(op.rope.frequencies)}};
-  if (op.norm) bindings.vectors = {bindings.vectors[0], region(op.norm->query_scale), region(op.norm->key_scale)};
-  const std::uint32_t adjacent = op.rope.pairs == RopePairs::adjacent ? 1 : 0;
+  const std::uint32_t members = group + (op.queries_only ? 0 : 2);
+  const Rope rope = op.rope.value_or(Rope());
+  const HeadNorm norm = op.norm.value_or(HeadNorm());
+  Bindings bindings{.in = region(op.in), .out = region(op.out), .writes_cache = !op.queries_only};
+  if (op.rope) bindings.vectors[0] = region(rope.frequencies);
+  if (op.norm) bindings.vectors = {bindings.vectors[0], region(norm.query_scale), region(norm.key_scale)};
 
   for (const Slice& slice : layout_.caches[op.cache]) {
     bindings.cache = slice.region;
-    dispatches_.push_back({.specialization = {Kernel::rope_store, {cache.head_width, op.norm ? 1U : 0U, adjacent}},
+    dispatches_.push_back({.specialization = {Kernel::rope_store,
+                                              {cache.head_width, word(cache.key_type), word(cache.value_type),
+                                               word(op.norm.has_value()), word(rope.pairs == RopePairs::adjacent)}},
                            .bindings = bindings,
-                           .arguments = {group, cache.kv_heads, slice.first, layout_.capacity.pages,
-                                         op.rope.dimensions / 2, std::bit_cast<std::uint32_t>(op.rope.magnitude),
-                                         std::bit_cast<std::uint32_t>(op.norm ? op.norm->epsilon : 0.0F)},
-                           .width = slice.count * (group + 1),
+                           .arguments = {group, cache.kv_heads, slice.first, page_count(cache, layout_.capacity),
+                                         rope.dimensions / 2, word(rope.magnitude), word(norm.epsilon), members,
+                                         width(op.in), word(norm.values), cache.window},
+                           .width = slice.count * members,
                            .height = shape_.rows,
                            .cost = pass_cost(op.in)});
   }
@@ -60,24 +70,29 @@ void Lowering::lower(const op::Attention& op) {
   const std::uint32_t tile_rows = shape_.rows > 2 * shape_.sequences ? max_tile_queries(cache) / tile_heads : 1;
   const std::uint32_t row_tiles = divide_up(shape_.rows, tile_rows);
 
+  const std::uint32_t pages = cache.window == 0 ? shape_.pages : std::min(shape_.pages, cache.window / page_tokens + 2);
   const std::uint64_t room = layout_.scratch.bytes / record_bytes(cache) / heads / shape_.rows;
   const std::uint32_t wanted = divide_up(wanted_workgroups, row_tiles * cache.kv_heads * head_tiles);
   const auto splits =
-      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(room, 1, std::min({wanted, shape_.pages, max_splits})));
+      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(room, 1, std::min({wanted, pages, max_splits})));
 
   // Keys and values cost a multiplication for each query, and two bytes each, which other tiles mostly find cached.
-  const double entries = 2.0 * shape_.pages * page_tokens * cache.head_width;
+  const double entries = 2.0 * pages * page_tokens * cache.head_width;
   const double head_cost = entries * (2.0 * shape_.rows * group + 2 * Dispatch::byte_cost * shape_.sequences);
   const float scale = op.scale * std::numbers::log2e_v<float>;
   for (const Slice& slice : layout_.caches[op.cache]) {
-    dispatches_.push_back(
-        {.specialization = {Kernel::attention, {cache.head_width, tile_rows, tile_heads}},
-         .bindings = {.in = region(op.in), .out = splits > 1 ? layout_.scratch : region(op.out), .cache = slice.region},
-         .arguments = {group, cache.kv_heads, slice.first, layout_.capacity.pages, shape_.rows, splits,
-                       std::bit_cast<std::uint32_t>(scale)},
-         .width = slice.count * head_tiles * splits,
-         .height = row_tiles,
-         .cost = slice.count * head_cost});
+    dispatches_.push_back({.specialization = {Kernel::attention,
+                                              {cache.head_width, word(cache.key_type), word(cache.value_type),
+                                               tile_rows, tile_heads, word(op.sinks.has_value())}},
+                           .bindings = {.in = region(op.in),
+                                        .out = splits > 1 ? layout_.scratch : region(op.out),
+                                        .cache = slice.region,
+                                        .vectors = {region_or_none(op.sinks)}},
+                           .arguments = {group, cache.kv_heads, slice.first, page_count(cache, layout_.capacity),
+                                         shape_.rows, splits, word(scale), cache.window, word(op.causal)},
+                           .width = slice.count * head_tiles * splits,
+                           .height = row_tiles,
+                           .cost = slice.count * head_cost});
   }
   if (splits == 1) return;
   dispatches_.push_back({.specialization = {Kernel::attention_merge},

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint32_t absent = ~0U;
 
-// A kernel's shape: its constants after the four that projection.glsl declares, and what one workgroup computes.
+// A kernel's shape: its constants after the five that projection.glsl declares, and what one workgroup computes.
 struct Tiling {
   Kernel kernel;
   std::array<std::uint32_t, 3> constants;
@@ -37,81 +37,92 @@ Tiling matvec_tiling(std::uint32_t tokens, std::uint32_t columns, bool gated, co
   return {Kernel::matvec, {together, rows, bands * rows}, together, rows};
 }
 
-Tiling choose_tiling(std::uint32_t tokens, std::uint32_t columns, bool gated, const ShaderLimits& limits) {
-  const auto [one, two, most_for_matvec, most_for_half_tile] = projection_row_thresholds;
-  if (tokens <= most_for_matvec) return matvec_tiling(tokens, columns, gated, limits);
-  const std::uint32_t thread_tokens = tokens <= most_for_half_tile ? 2 : 4;
-  return {Kernel::matmul, {thread_tokens}, 16 * thread_tokens, gated ? panel_rows : 2 * panel_rows};
+Tiling matmul_tiling(std::uint32_t tile_tokens, bool gated) {
+  return {Kernel::matmul, {tile_tokens / 16}, tile_tokens, gated ? panel_rows : 2 * panel_rows};
 }
 
 }  // namespace
 
-struct Lowering::Part {
-  const Projection* projection;
-  const Slice* slice;
-  WeightType type;
-  std::uint32_t first_output;
-};
-
 // Takes as many slices at once as a dispatch has room for: usually all of Q, K and V.
 void Lowering::lower(const op::MatMul& op) {
-  const Bindings bindings{
-      .in = region(op.in), .out = region(op.out), .residual = op.residual ? region(*op.residual) : Region()};
-  std::vector<Part> parts;
+  Product product{.bindings = {.in = region(op.in), .out = region(op.out), .residual = region_or_none(op.residual)},
+                  .tokens = rows(op.out),
+                  .output_width = width(op.out)};
   std::set<WeightType> types;
   std::uint32_t first_output = 0;
   for (const Projection& segment : op.segments) {
     const WeightType type = plan_.weights[segment.matrix].tensor.type;
     for (const Slice& slice : layout_.weights[segment.matrix]) {
-      if (parts.size() == Bindings::max_parts || (types.size() == 2 && !types.contains(type))) {
-        project(bindings, std::exchange(parts, {}), false, op.out);
+      if (product.parts.size() == Bindings::max_parts || (types.size() == 2 && !types.contains(type))) {
+        multiply(product);
+        product.parts.clear();
         types.clear();
       }
-      parts.push_back({&segment, &slice, type, first_output});
+      product.parts.push_back({segment.matrix, &slice, first_output, segment.bias, {}, segment.factor});
       types.insert(type);
       first_output += slice.count;
     }
   }
-  project(bindings, parts, false, op.out);
+  multiply(product);
 }
 
 void Lowering::lower(const op::GatedMatMul& op) {
   for (std::size_t index = 0; index < layout_.weights[op.gate.matrix].size(); ++index) {
     const auto part = [&](const Projection& projection) {
       const Slice& slice = layout_.weights[projection.matrix][index];
-      return Part{&projection, &slice, plan_.weights[projection.matrix].tensor.type, slice.first};
+      return Part{projection.matrix, &slice, slice.first, projection.bias, {}, projection.factor};
     };
-    project({.in = region(op.in), .out = region(op.out)}, std::array{part(op.gate), part(op.up)}, true, op.out);
+    multiply({.bindings = {.in = region(op.in), .out = region(op.out)},
+              .parts = {part(op.gate), part(op.up)},
+              .tokens = rows(op.out),
+              .output_width = width(op.out),
+              .activation = op.activation});
   }
 }
 
-void Lowering::project(Bindings bindings, std::span<const Part> parts, bool gated, ValueId out) {
-  const std::uint32_t tokens = rows(out);
-  const std::uint32_t columns = plan_.weights[parts.front().projection->matrix].columns();
-  const Tiling tiling = choose_tiling(tokens, columns, gated, limits_);
-  const auto first_type = static_cast<std::uint32_t>(parts.front().type);
-  std::uint32_t second_type = first_type;
+void Lowering::multiply(const Product& product) {
+  const auto& [bindings, parts, tokens, output_width, activation, routing] = product;
+  const Weight& first = plan_.weights[parts.front().matrix];
+  const bool gated = activation.has_value();
+  const std::uint32_t tile_tokens = routing ? routing->tile_choices : tokens <= 8 ? 0 : tokens <= 32 ? 32 : 64;
+  const Tiling tiling = tile_tokens != 0 ? matmul_tiling(tile_tokens, gated)
+                                         : matvec_tiling(routing ? 1 : tokens, first.columns(), gated, limits_);
+  const std::uint32_t experts = routing ? parts.front().slice->count / first.expert_rows() : 1;
 
-  Dispatch dispatch{.width = divide_up(tokens, tiling.tokens), .height = 0};
-  dispatch.arguments.fill(absent);
-  auto push = [next = dispatch.arguments.begin()](std::initializer_list<std::uint32_t> values) mutable {
-    next = std::ranges::copy(values, next).out;
-  };
-  push({tokens, width(out), bindings.residual.bytes > 0 ? 1U : 0U});
+  Dispatch dispatch{.bindings = bindings,
+                    .arguments = {tokens, output_width, word(bindings.residual.bytes > 0),
+                                  parts.front().slice->first / first.expert_rows(), experts,
+                                  routing ? routing->choices_per_input : 1},
+                    .width = routing && tile_tokens != 0 ? routing->tiles : divide_up(tokens, tiling.tokens),
+                    .height = 0};
+  std::uint32_t& parts_with_factors = dispatch.arguments[6];
+  auto next_argument = dispatch.arguments.begin() + 7;
+  std::fill(next_argument, dispatch.arguments.end(), absent);
+  WeightType second_type = first.tensor.type;
   for (std::size_t index = 0; index < parts.size(); ++index) {
-    const auto& [projection, slice, weight_type, first_output] = parts[index];
-    const auto type = static_cast<std::uint32_t>(weight_type);
-    if (type != first_type) second_type = type;
-    bindings.matrices.at(index) = slice->region;
-    if (projection->bias) bindings.vectors.at(index) = region(*projection->bias);
-    push({dispatch.height, slice->count, type, first_output, projection->bias ? slice->first : absent});
-    if (!gated || index == 0) dispatch.height += divide_up(slice->count, tiling.rows);
-    dispatch.cost += 1.0 * slice->count * columns * dispatch.width * tiling.tokens +
-                     Dispatch::byte_cost * static_cast<double>(slice->region.bytes);
+    const Part& part = parts[index];
+    const WeightType type = plan_.weights[part.matrix].tensor.type;
+    const std::uint32_t part_rows = part.slice->count / experts;
+    const std::uint32_t first_bias = !part.bias ? absent : routing ? 0 : part.slice->first;
+    if (type != first.tensor.type) second_type = type;
+    dispatch.bindings.matrices.at(index) = part.slice->region;
+    dispatch.bindings.vectors.at(index) = region_or_none(part.bias);
+    if (part.factors) {
+      dispatch.bindings.vectors.at(2 + index) = region(*part.factors);
+      parts_with_factors |= 1U << index;
+    }
+    const std::array fields = {dispatch.height,   part_rows,  word(type),
+                               part.first_output, first_bias, word(part.factor)};
+    next_argument = std::ranges::copy(fields, next_argument).out;
+    if (!gated || index == 0) dispatch.height += divide_up(part_rows, tiling.rows);
+    const double bytes_read = static_cast<double>(part.slice->region.bytes) / experts * (routing ? dispatch.width : 1);
+    dispatch.cost +=
+        1.0 * part_rows * first.columns() * dispatch.width * tiling.tokens + Dispatch::byte_cost * bytes_read;
   }
   const auto [a, b, c] = tiling.constants;
-  dispatch.specialization = {tiling.kernel, {first_type, second_type, gated ? 1U : 0U, columns, a, b, c}};
-  dispatch.bindings = bindings;
+  dispatch.specialization = {tiling.kernel,
+                             {word(first.tensor.type), word(second_type), gated ? word(*activation) : absent,
+                              first.columns(), word(routing.has_value()), a, b, c}};
   dispatches_.push_back(dispatch);
 }
 

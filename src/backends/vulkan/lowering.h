@@ -1,15 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "backends/vulkan/dispatch.h"
 #include "backends/vulkan/gpu.h"
 #include "backends/vulkan/step_table.h"
+#include "base/error.h"
 
 namespace candor::vulkan {
 
-// Turns a stage's ops into dispatches.
+// Turns a stage's ops into dispatches. Which kernel an op takes may change only where its rows pass a power of two.
 class Lowering {
  public:
   Lowering(const Plan& plan, const StageLayout& layout, const ShaderLimits& limits);
@@ -19,20 +21,54 @@ class Lowering {
   std::set<Specialization> specializations();
 
  private:
-  struct Part;
+  // Some rows of a matrix, or some experts of a stack.
+  struct Part {
+    WeightId matrix{};
+    const Slice* slice = nullptr;
+    std::uint32_t first_output = 0;
+    std::optional<WeightId> bias, factors;
+    float factor = 1;
+  };
 
+  // How a projection by experts finds them; see shaders/routes.glsl.
+  struct Routing {
+    std::uint32_t choices_per_input = 1;
+    std::uint32_t tile_choices = 0;  // 0 if the choices are not sorted into tiles.
+    std::uint32_t tiles = 0;
+  };
+
+  // One dispatch of matvec or matmul.
+  struct Product {
+    Bindings bindings;
+    std::vector<Part> parts;
+    std::uint32_t tokens = 0;
+    std::uint32_t output_width = 0;
+    std::optional<Activation> activation;  // With it, the parts are a gate and its up matrix.
+    std::optional<Routing> routing;
+  };
+
+  // In lower_rows.cpp.
   void lower(const op::Embed& op);
-  void lower(const op::RmsNorm& op);
+  void lower(const op::Norm& op);
+  void lower(const op::Activate& op);
   void lower(const op::SelectRows& op);
 
   // In lower_projections.cpp.
   void lower(const op::MatMul& op);
   void lower(const op::GatedMatMul& op);
-  void project(Bindings bindings, std::span<const Part> parts, bool gated, ValueId out);
+  void multiply(const Product& product);
+
+  // In lower_experts.cpp.
+  void lower(const op::Experts& op);
+  void multiply_by_experts(Product product, const std::vector<ExpertProjection>& projections);
 
   // In lower_attention.cpp.
   void lower(const op::RopeStore& op);
   void lower(const op::Attention& op);
+
+  // In lower_recurrence.cpp.
+  void lower(const op::CausalConvolution& op);
+  void lower(const op::DeltaScan& op);
 
   std::uint32_t rows(ValueId value) const {
     return plan_.values[value].rows == Rows::all ? shape_.rows : shape_.output_rows;
@@ -40,6 +76,7 @@ class Lowering {
   std::uint32_t width(ValueId value) const { return plan_.values[value].width; }
   const Region& region(ValueId value) const { return layout_.values[value]; }
   const Region& region(WeightId vector) const { return layout_.weights[vector].front().region; }
+  Region region_or_none(const auto& id) const { return id ? region(*id) : Region(); }
   // Of reading and writing each of a value's numbers once.
   double pass_cost(ValueId value) const { return 8 * Dispatch::byte_cost * rows(value) * width(value); }
 
@@ -50,10 +87,11 @@ class Lowering {
   std::vector<Dispatch> dispatches_;
 };
 
-// The row counts above which a projection changes kernel or tile.
-inline constexpr std::array<std::uint32_t, 4> projection_row_thresholds = {1, 2, 8, 32};
+// Of the kernels that give a thread a column.
+inline constexpr std::uint32_t column_threads = 256;
 
 std::uint64_t cache_page_bytes(const KvCache& cache);
 std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op, const Capacity& capacity);
+std::uint64_t expert_scratch_bytes(const Plan& plan, const op::Experts& op, const Capacity& capacity);
 
 }  // namespace candor::vulkan

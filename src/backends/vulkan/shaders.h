@@ -9,7 +9,23 @@
 namespace candor::vulkan {
 
 // One for each file in shaders/.
-enum class Kernel { attention, attention_merge, embed, matmul, matvec, norm, read, rope_store, select_rows };
+enum class Kernel {
+  activate,
+  attention,
+  attention_merge,
+  combine,
+  convolution,
+  delta_scan,
+  embed,
+  group,
+  matmul,
+  matvec,
+  norm,
+  read,
+  rope_store,
+  route,
+  select_rows
+};
 
 struct Shader {
   Kernel kernel;

@@ -1,35 +1,55 @@
 #include "backends/vulkan/step_table.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "base/arithmetic.h"
 
 namespace candor::vulkan {
 namespace {
 
-constexpr std::size_t row_words = 4;
+struct StepRow {
+  std::uint32_t token, position;
+  std::uint32_t page_table, window_page_table;  // Where they start, in words.
+  std::uint32_t run_start, run_end;
+  std::uint32_t state_from, state_to;
+  // Two lists that are no longer than the rows, and so share their records.
+  std::uint32_t output_row, first_row_of_run;
+};
+
+constexpr std::uint32_t row_words = sizeof(StepRow) / sizeof(std::uint32_t);
 
 std::uint32_t pages_in_use(const SequenceRun& run) { return divide_up(run.first_position + run.rows, page_tokens); }
 
 }  // namespace
 
 std::uint64_t step_table_bytes(const Capacity& capacity) {
-  return sizeof(std::uint32_t) * (row_words * capacity.rows + std::uint64_t{capacity.sequences} * capacity.pages);
+  const std::uint64_t page_tables = std::uint64_t{capacity.sequences} * (capacity.window_pages > 0 ? 2 : 1);
+  return sizeof(std::uint32_t) * (std::uint64_t{row_words} * capacity.rows + page_tables * capacity.pages);
 }
 
 void write_step_table(const Step& step, const Capacity& capacity, std::span<std::uint32_t> table) {
-  std::uint32_t page_table = row_words * capacity.rows;
+  std::uint32_t next_word = row_words * capacity.rows;
   for (const SequenceRun& run : step.runs) {
-    for (std::uint32_t i = 0; i < run.rows; ++i) {
-      const std::size_t row = run.first_row + i;
-      table[row_words * row] = step.tokens[row];
-      table[row_words * row + 1] = run.first_position + i;
-      table[row_words * row + 2] = page_table;
+    const auto append = [&](const std::vector<std::uint32_t>& pages) {
+      std::copy_n(pages.begin(), pages_in_use(run), table.subspan(next_word, pages_in_use(run)).begin());
+      return std::exchange(next_word, next_word + pages_in_use(run));
+    };
+    StepRow record{.position = run.first_position,
+                   .page_table = append(run.pages),
+                   .window_page_table = capacity.window_pages > 0 ? append(run.window_pages) : 0,
+                   .run_start = run.first_row,
+                   .run_end = run.first_row + run.rows,
+                   .state_from = run.state_from,
+                   .state_to = run.state_to};
+    for (std::size_t row = record.run_start; row < record.run_end; ++row, ++record.position) {
+      record.token = step.tokens[row];
+      record.output_row = row < step.output_rows.size() ? step.output_rows[row] : 0;
+      record.first_row_of_run = row < step.runs.size() ? step.runs[row].first_row : 0;
+      std::memcpy(&table[row_words * row], &record, sizeof record);
     }
-    std::copy_n(run.pages.begin(), pages_in_use(run), table.subspan(page_table, pages_in_use(run)).begin());
-    page_table += pages_in_use(run);
   }
-  for (std::size_t i = 0; i < step.output_rows.size(); ++i) table[row_words * i + 3] = step.output_rows[i];
 }
 
 StepShape shape_of(const Step& step) {

@@ -4,10 +4,22 @@
 #include <cstring>
 
 #include "backends/vulkan/packing.h"
+#include "base/arithmetic.h"
 #include "base/processor.h"
 #include "base/units.h"
 
 namespace candor::vulkan {
+namespace {
+
+// Each expert starts a new panel.
+void pack_panel_of(const Weight& weight, const Slice& slice, std::uint64_t index, std::span<std::byte> panel) {
+  if (weight.use != WeightUse::experts) return pack_panel(weight.tensor, slice.first + index * panel_rows, panel);
+  const std::uint64_t panels = divide_up(weight.expert_rows(), panel_rows);
+  pack_panel(weight.tensor.matrix(slice.first / weight.expert_rows() + index / panels), index % panels * panel_rows,
+             panel);
+}
+
+}  // namespace
 
 Uploader::Uploader(const Context& context, const Plan& plan, const StageLayout& layout, std::span<const Buffer> arenas)
     : plan_(plan),
@@ -31,8 +43,8 @@ void Uploader::upload(WeightId weight) {
           reserve(slice.region, offset, unit_bytes, (slice.region.bytes - offset) / unit_bytes);
       if (packed) {
         pool_.for_each(space.size() / unit_bytes, [&](std::size_t panel, unsigned /*thread*/) {
-          pack_panel(tensor, slice.first + (offset / unit_bytes + panel) * panel_rows,
-                     space.subspan(panel * unit_bytes, unit_bytes));
+          pack_panel_of(plan_.weights[weight], slice, offset / unit_bytes + panel,
+                        space.subspan(panel * unit_bytes, unit_bytes));
         });
       } else {
         std::memcpy(space.data(), &tensor.data[offset], space.size());

@@ -6,6 +6,7 @@
 #include "backends/vulkan/lowering.h"
 #include "backends/vulkan/packing.h"
 #include "backends/vulkan/stage.h"
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -41,14 +42,17 @@ class VulkanDevice final : public Device {
 
   Packing packing(const Weight& weight) const override {
     if (weight.use == WeightUse::vector) return {.group_bytes = weight.tensor.row_bytes()};
-    return {.group_rows = panel_rows, .group_bytes = panel_bytes(weight.tensor)};
+    const std::uint32_t group_rows = weight.use == WeightUse::experts ? weight.expert_rows() : panel_rows;
+    return {.group_rows = group_rows, .group_bytes = divide_up(group_rows, panel_rows) * panel_bytes(weight.tensor)};
   }
 
   std::uint64_t page_bytes(const KvCache& cache) const override { return cache_page_bytes(cache); }
 
   std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
-    const auto* attention = std::get_if<op::Attention>(&op);
-    return attention != nullptr ? attention_scratch_bytes(plan, *attention, capacity) : 0;
+    if (const auto* attention = std::get_if<op::Attention>(&op))
+      return attention_scratch_bytes(plan, *attention, capacity);
+    if (const auto* experts = std::get_if<op::Experts>(&op)) return expert_scratch_bytes(plan, *experts, capacity);
+    return 0;
   }
 
   std::vector<Variant> variants() const override {

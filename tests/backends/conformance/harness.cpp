@@ -21,8 +21,12 @@ Capacity capacity_for(const std::vector<Trial>& trials) {
     capacity.rows = std::max<std::uint32_t>(capacity.rows, trial.step.tokens.size());
     capacity.output_rows = std::max<std::uint32_t>(capacity.output_rows, trial.step.output_rows.size());
     capacity.sequences = std::max<std::uint32_t>(capacity.sequences, trial.step.runs.size());
-    for (const SequenceRun& run : trial.step.runs)
+    for (const SequenceRun& run : trial.step.runs) {
       capacity.pages = std::max(capacity.pages, std::ranges::max(run.pages) + 1);
+      for (const std::uint32_t page : run.window_pages)
+        capacity.window_pages = std::max(capacity.window_pages, page + 1);
+      capacity.state_slots = std::max(capacity.state_slots, run.state_to + 1);
+    }
   }
   return capacity;
 }

@@ -32,6 +32,8 @@ CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
   return as<Words>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), as<__m256i>(indices), 4));
 }
 
+CANDOR_INLINE Ints sign_extend(const std::byte* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
+
 CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+x"(sum) : : "memory"); }
 
 // AVX2 multiplies bytes into sums of two that saturate at 16 bits. Narrow weights leave room to add several of those

@@ -36,6 +36,10 @@ CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
   return as<Words>(_mm512_mask_i32gather_epi32(__m512i{}, 0xffff, as<__m512i>(indices), table, 4));
 }
 
+CANDOR_INLINE Ints sign_extend(const std::byte* bytes) {
+  return as<Ints>(_mm512_maskz_cvtepi8_epi32(0xffff, load<__m128i>(bytes)));
+}
+
 CANDOR_INLINE void finish_before_going_on(Floats& sum) { asm volatile("" : "+v"(sum) : : "memory"); }
 
 template <unsigned Bits, unsigned ZeroPoint, std::size_t Steps>

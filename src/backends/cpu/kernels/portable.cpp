@@ -12,6 +12,8 @@ constexpr std::size_t attention_vectors = 2;
 
 CANDOR_INLINE Words zero_extend(Halves halves) { return __builtin_convertvector(halves, Words); }
 
+CANDOR_INLINE Ints sign_extend(const std::byte* bytes) { return __builtin_convertvector(load<Bytes>(bytes), Ints); }
+
 CANDOR_INLINE Floats widen_f16(Halves halves) {
   const Words bits = zero_extend(halves);
   const auto magnitude = as<Ints>(bits & 0x7fff);

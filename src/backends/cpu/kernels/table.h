@@ -3,7 +3,7 @@
 // All the kernels, for one instruction set. Beside vectors.h, that must define:
 //
 //   tile_tokens, attention_vectors   tile sizes that suit its registers
-//   widen_f16, narrow_f16, zero_extend, load_widened_bytes
+//   widen_f16, narrow_f16, zero_extend, sign_extend, load_widened_bytes
 //   look_up(table, codes)            table[code] for each byte
 //   gather(table, indices)           table[index] for each lane
 //   ByteDot<Bits, ZeroPoint, Steps>  sums (weight - ZeroPoint) * activation over the four bytes of each lane, for
@@ -15,6 +15,7 @@
 #include "backends/cpu/kernels/float_matmul.h"
 #include "backends/cpu/kernels/quantized_matmul.h"
 #include "backends/cpu/kernels/rows.h"
+#include "backends/cpu/kernels/scan.h"
 
 namespace candor::cpu::CANDOR_ISA {
 
@@ -51,8 +52,8 @@ inline void multiply(const Product& product) {
 
 }  // namespace candor::cpu::CANDOR_ISA
 
-#define CANDOR_KERNEL_TABLE(name)                                                                                      \
-  {                                                                                                                    \
-    name, CANDOR_ISA::multiply, CANDOR_ISA::quantize, CANDOR_ISA::attend, CANDOR_ISA::rms_norm, CANDOR_ISA::silu_gate, \
-        CANDOR_ISA::narrow_to_f16, CANDOR_ISA::read                                                                    \
+#define CANDOR_KERNEL_TABLE(name)                                                                                 \
+  {                                                                                                               \
+    name, CANDOR_ISA::multiply, CANDOR_ISA::quantize, CANDOR_ISA::attend, CANDOR_ISA::norm, CANDOR_ISA::activate, \
+        CANDOR_ISA::convolve, CANDOR_ISA::scan, CANDOR_ISA::narrow_to_f16, CANDOR_ISA::read                       \
   }

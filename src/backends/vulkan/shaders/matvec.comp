@@ -6,9 +6,9 @@
 #include "prelude.glsl"
 #include "projection.glsl"
 
-layout(constant_id = 5) const uint TOKENS = 1;
-layout(constant_id = 6) const uint ROWS = 32;  // Divides PANEL_ROWS; a multiple of SUBGROUP_SIZE.
-layout(local_size_x_id = 7) in;
+layout(constant_id = 6) const uint TOKENS = 1;  // 1 when ROUTED.
+layout(constant_id = 7) const uint ROWS = 32;  // Divides PANEL_ROWS; a multiple of SUBGROUP_SIZE.
+layout(local_size_x_id = 8) in;
 
 const uint THREADS = gl_WorkGroupSize.x;
 const uint BANDS = THREADS / ROWS;
@@ -25,7 +25,7 @@ void sum_activations(uint first_token) {
   for (uint index = thread_index(); index < 2 * UNITS * TOKENS; index += THREADS) {
     const uint token = index / (2 * UNITS), group = index % (2 * UNITS);
     vec4 sum = vec4(0);
-    [[unroll]] for (uint i = 0; i < 8; ++i) sum += four_activations(first_token + token, 8 * group + i);
+    [[unroll]] for (uint i = 0; i < 8; ++i) sum += four_activations(input_row(first_token + token), 8 * group + i);
     activation_sums[group * TOKENS + token] = sum.x + sum.y + sum.z + sum.w;
   }
   barrier();
@@ -47,7 +47,8 @@ void accumulate(uint type, Row row, uint first_token, uint band) {
         [[unroll]] for (uint m = 0; m < MATRICES; ++m) {
           const vec4 values = four_values(types[m], groups[m], i);
           [[unroll]] for (uint t = 0; t < TOKENS; ++t) {
-            dots[m][t] = add_dot(dots[m][t], values, four_activations(first_token + t, 16 * unit + (8 * side + i)));
+            const vec4 activations = four_activations(input_row(first_token + t), 16 * unit + (8 * side + i));
+            dots[m][t] = add_dot(dots[m][t], values, activations);
             if (i == 7 || i == 3 && has_two_scales(types[m])) {
               sums[m][t] = fma(dots[m][t], groups[m].scales[i / 4], sums[m][t]);
               dots[m][t] = 0;
@@ -63,6 +64,7 @@ void accumulate(uint type, Row row, uint first_token, uint band) {
 }
 
 void main() {
+  if (ROUTED && !take_expert(choices[gl_WorkGroupID.x].expert)) return;
   load_levels(FIRST_TYPE, SECOND_TYPE, THREADS);
   const uint thread = thread_index();
 #ifdef SUBGROUP
@@ -73,7 +75,7 @@ void main() {
   const uint part = part_of_workgroup();
   const uint first_row = (gl_WorkGroupID.y - parts[part].first_tile) * ROWS;
   const uint first_token = gl_WorkGroupID.x * TOKENS;
-  const Row row = Row(part, first_row / PANEL_ROWS, first_row % PANEL_ROWS + thread % ROWS, COLUMNS);
+  const Row row = Row(part, first_panel() + first_row / PANEL_ROWS, first_row % PANEL_ROWS + thread % ROWS, COLUMNS);
 
   [[unroll]] for (uint t = 0; t < TOKENS; ++t) sums[0][t] = sums[1][t] = 0;
   if (GATED || FIRST_TYPE == SECOND_TYPE || parts[part].type == FIRST_TYPE) {

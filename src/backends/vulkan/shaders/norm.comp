@@ -1,30 +1,52 @@
 #version 450
-// An RMS norm, scaled by vector 0. A row stays in registers between its two passes. Grid: (1, rows).
+// Norms one part of a row, which stays in registers between its passes. Vectors: the scale, the bias.
+// Grid: (parts, rows).
 #include "prelude.glsl"
 
 layout(constant_id = 1) const uint WIDTH = 1;
-layout(local_size_x = 256) in;
+layout(constant_id = 2) const bool CENTRED = false;
+layout(constant_id = 3) const bool HAS_BIAS = false;
+layout(constant_id = 4) const bool HAS_RESIDUAL = false;
+layout(local_size_x_id = 5) in;
 
 const uint THREADS = gl_WorkGroupSize.x;
 const uint SHARE = (WIDTH + THREADS - 1) / THREADS;
 
 #include "sum.glsl"
 
-layout(push_constant) uniform Arguments { float epsilon; };
+layout(push_constant) uniform Arguments {
+  uint parts;
+  float epsilon;
+  float factor;
+};
+
+uint column_of(uint i) { return i * THREADS + thread_index(); }
 
 void main() {
-  const uint start = gl_WorkGroupID.y * WIDTH;
-  float scaled[SHARE];
+  const uint start = (gl_WorkGroupID.y * parts + gl_WorkGroupID.x) * WIDTH;
+  float values[SHARE];
+  float sum = 0;
+  [[unroll]] for (uint i = 0; i < SHARE; ++i) {
+    values[i] = inputs[start + min(column_of(i), WIDTH - 1)];
+    sum += column_of(i) < WIDTH ? values[i] : 0;
+  }
+  float mean = 0;
+  if (CENTRED) {
+    mean = workgroup_sum(sum) / float(WIDTH);
+    barrier();
+  }
   float squares = 0;
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
-    const uint column = i * THREADS + thread_index();
-    const float value = inputs[start + min(column, WIDTH - 1)];
-    squares += column < WIDTH ? value * value : 0;
-    scaled[i] = value * vector_at(0, min(column, WIDTH - 1));
+    values[i] -= mean;
+    squares += column_of(i) < WIDTH ? values[i] * values[i] : 0;
+    values[i] *= vector_at(0, min(column_of(i), WIDTH - 1));
   }
-  const float factor = inversesqrt(workgroup_sum(squares) / float(WIDTH) + epsilon);
+  const float inverse_size = inversesqrt(workgroup_sum(squares) / float(WIDTH) + epsilon);
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
-    const uint column = i * THREADS + thread_index();
-    if (column < WIDTH) outputs[start + column] = scaled[i] * factor;
+    if (column_of(i) >= WIDTH) continue;
+    float result = values[i] * inverse_size;
+    if (HAS_BIAS) result += vector_at(1, column_of(i));
+    if (HAS_RESIDUAL) result += residuals[start + column_of(i)];
+    outputs[start + column_of(i)] = result * factor;
   }
 }

@@ -14,16 +14,27 @@
 #define VECTORS_BINDING 6
 #define CODEBOOKS_BINDING 7
 #define MAX_PARTS 3
+#define MAX_VECTORS 4
 
 layout(binding = INPUT_BINDING) readonly buffer Input { float inputs[]; };
 layout(binding = INPUT_BINDING) readonly buffer InputQuads { vec4 input_quads[]; };
 layout(binding = OUTPUT_BINDING) writeonly buffer Output { float outputs[]; };
-layout(binding = VECTORS_BINDING) readonly buffer Vector { float at[]; } vectors[MAX_PARTS];
+layout(binding = RESIDUAL_BINDING) readonly buffer Residual { float residuals[]; };
+layout(binding = VECTORS_BINDING) readonly buffer Vector { float at[]; } vectors[MAX_VECTORS];
 
-// Every index into an array of buffers passes through this. SwiftShader runs branches that no thread takes, with
-// whatever its variables held, and follows such an index even then.
+// Every index into an array of buffers is clamped. SwiftShader runs branches that no thread takes, with whatever its
+// variables held, and follows such an index even then.
 uint buffer_index(uint index) { return min(index, MAX_PARTS - 1); }
-float vector_at(uint vector, uint index) { return vectors[buffer_index(vector)].at[index]; }
+float vector_at(uint vector, uint index) { return vectors[min(vector, MAX_VECTORS - 1)].at[index]; }
+
+// Adjacent columns of a value whose rows are `stride` wide.
+struct Columns {
+  uint stride;
+  uint first;
+  uint count;
+};
+
+uint index_in(Columns columns, uint row, uint column) { return row * columns.stride + columns.first + column; }
 
 // The pipeline pins this size and asks for full subgroups, so thread_index() has no gaps.
 layout(constant_id = 0) const uint SUBGROUP_SIZE = 1;
@@ -38,17 +49,20 @@ uint thread_index() {
 
 uint divide_up(uint value, uint divisor) { return (value + divisor - 1) / divisor; }
 
-// Inputs 4 * quad to 4 * quad + 3 of a row that is `width` wide; zeros past its end. When the caller knows that all
-// four exist and are aligned, `whole` makes this one load.
-vec4 four_inputs(uint row, uint quad, uint width, bool whole) {
-  if (whole) return input_quads[row * (width / 4) + quad];
-  const uint start = row * width, column = 4 * quad;
+// Numbers 4 * quad to 4 * quad + 3 of the `width` inputs from `start`; zeros past their end.
+vec4 four_inputs_from(uint start, uint quad, uint width) {
   vec4 four;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
-    const float value = inputs[start + min(column + i, width - 1)];
-    four[i] = column + i < width ? value : 0;
+    const float value = inputs[start + min(4 * quad + i, width - 1)];
+    four[i] = 4 * quad + i < width ? value : 0;
   }
   return four;
+}
+
+// The same for a row. When the caller knows that all four exist and are aligned, `whole` makes this one load.
+vec4 four_inputs(uint row, uint quad, uint width, bool whole) {
+  if (whole) return input_quads[row * (width / 4) + quad];
+  return four_inputs_from(row * width, quad, width);
 }
 
 float add_dot(float sum, vec4 a, vec4 b) { return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum)))); }

@@ -1,13 +1,21 @@
 // What matvec and matmul share. One dispatch computes up to three parts, each some rows of one matrix, of at most two
 // weight types. When GATED, the two parts are the same rows of the gate and up matrices, and a workgroup takes both.
+//
+// When ROUTED, a matrix is a stack of experts, a token is one of the choices of routes.glsl, and a workgroup's tokens
+// all have one expert. Vectors: each part's bias; when ROUTED, from 2 on, each part's factors.
+#include "activation.glsl"
 #include "matrix.glsl"
+#include "routes.glsl"
+
+const uint NOT_GATED = ~0u;
 
 layout(constant_id = 1) const uint FIRST_TYPE = 0;
 layout(constant_id = 2) const uint SECOND_TYPE = 0;
-layout(constant_id = 3) const bool GATED = false;
+layout(constant_id = 3) const uint ACTIVATION = NOT_GATED;
 layout(constant_id = 4) const uint COLUMNS = 64;
+layout(constant_id = 5) const bool ROUTED = false;
 
-layout(binding = RESIDUAL_BINDING) readonly buffer Residual { float residuals[]; };
+const bool GATED = ACTIVATION != NOT_GATED;
 
 struct Part {
   uint first_tile;  // Beyond the grid for a part that is not there.
@@ -15,6 +23,7 @@ struct Part {
   uint type;
   uint first_output;
   uint first_bias;  // NO_BIAS, or an index into the part's vector.
+  float factor;
 };
 const uint NO_BIAS = ~0u;
 
@@ -22,32 +31,47 @@ layout(push_constant) uniform Arguments {
   uint tokens;
   uint output_width;
   uint has_residual;
+  uint first_expert, bound_experts;
+  uint choices_per_input;
+  uint parts_with_factors;  // A bit for each.
   Part parts[MAX_PARTS];
 };
 
+uint expert = 0;
+
+// Whether this dispatch has the expert's matrix.
+bool take_expert(uint index) {
+  expert = index;
+  return index - first_expert < bound_experts;
+}
+
 uint part_of_workgroup() {
-  if (GATED) return 0;
+  if (GATED || ROUTED) return 0;
   return gl_WorkGroupID.y >= parts[2].first_tile ? 2 : gl_WorkGroupID.y >= parts[1].first_tile ? 1 : 0;
 }
 
-// Tokens past the end repeat the last, so that no thread has to branch.
-vec4 four_activations(uint token, uint quad) {
-  return four_inputs(min(token, tokens - 1), quad, COLUMNS, COLUMNS % UNIT_COLUMNS == 0);
-}
+uint first_panel() { return ROUTED ? (expert - first_expert) * divide_up(parts[0].rows, PANEL_ROWS) : 0; }
 
-float add_bias(uint part, uint row, float sum) {
-  if (parts[part].first_bias == NO_BIAS) return sum;
-  return sum + vector_at(part, parts[part].first_bias + row);
+// Tokens past the end repeat the last, so that no thread has to branch.
+uint input_row(uint token) { return ROUTED ? token / choices_per_input : min(token, tokens - 1); }
+
+vec4 four_activations(uint row, uint quad) { return four_inputs(row, quad, COLUMNS, COLUMNS % UNIT_COLUMNS == 0); }
+
+float finish(uint part, uint row, float sum) {
+  sum *= parts[part].factor;
+  if (ROUTED && (parts_with_factors >> part & 1) != 0) sum *= vector_at(2 + part, expert);
+  if (parts[part].first_bias != NO_BIAS) sum += vector_at(part, parts[part].first_bias + expert * parts[part].rows + row);
+  return sum;
 }
 
 // `up` counts only when GATED.
 void store_result(uint part, uint row, uint token, float sum, float up) {
   if (row >= parts[part].rows || token >= tokens) return;
   const uint index = token * output_width + parts[part].first_output + row;
-  float result = add_bias(part, row, sum);
+  float result = finish(part, row, sum);
   if (GATED) {
-    result = result / (1 + exp(min(-result, 80))) * add_bias(1, row, up);
-  } else if (has_residual != 0) {
+    result = activate(ACTIVATION, result, finish(1, row, up));
+  } else if (!ROUTED && has_residual != 0) {
     result += residuals[index];
   }
   outputs[index] = result;

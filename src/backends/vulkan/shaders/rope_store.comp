@@ -1,11 +1,11 @@
 #version 450
-// Norms and turns one head of one row, then writes a query to the output or a key and its value to the cache.
-// Vectors: the frequencies, the queries' scale, the keys' scale. Grid: (bound KV heads * (group + 1), rows).
+// Norms and turns one head of one row, then writes a query to the output, or a key or a value to the cache.
+// Vectors: the frequencies, the queries' scale, the keys' scale. Grid: (bound KV heads * members, rows).
 #include "prelude.glsl"
 #include "cache.glsl"
 
-layout(constant_id = 2) const bool NORM = false;
-layout(constant_id = 3) const bool ADJACENT_PAIRS = false;
+layout(constant_id = 4) const bool NORM = false;
+layout(constant_id = 5) const bool ADJACENT_PAIRS = false;
 layout(local_size_x = 64) in;
 
 const uint THREADS = gl_WorkGroupSize.x;
@@ -22,9 +22,15 @@ layout(push_constant) uniform Arguments {
   uint turned_pairs;
   float magnitude;
   float epsilon;
+  uint members;  // Of a KV head: its queries, then perhaps its key and its value.
+  uint input_width;
+  uint norms_values;
+  uint window;
 };
 
-shared float head[HEAD_WIDTH];
+const uint QUERY = 0, KEY = 1, VALUE = 2;
+
+shared float head[8 * OCTETS];
 
 vec2 double_angle(vec2 turn) { return vec2(turn.x * turn.x - turn.y * turn.y, 2 * turn.x * turn.y); }
 
@@ -47,15 +53,18 @@ uint to_halves(vec2 pair) {
   return packHalf2x16(mix(rounded, pair, isnan(pair)));
 }
 
-void load_head(uint start, bool is_key) {
+void load_head(uint start, uint kind) {
   float factor = 1;
   if (NORM) {
     float squares = 0;
     for (uint d = thread_index(); d < HEAD_WIDTH; d += THREADS) squares += inputs[start + d] * inputs[start + d];
-    factor = inversesqrt(workgroup_sum(squares) / float(HEAD_WIDTH) + epsilon);
+    const float inverse_size = inversesqrt(workgroup_sum(squares) / float(HEAD_WIDTH) + epsilon);
+    if (kind != VALUE || norms_values != 0) factor = inverse_size;
   }
-  for (uint d = thread_index(); d < HEAD_WIDTH; d += THREADS) {
-    head[d] = NORM ? inputs[start + d] * factor * vector_at(is_key ? 2 : 1, d) : inputs[start + d];
+  for (uint d = thread_index(); d < 8 * OCTETS; d += THREADS) {
+    float value = inputs[start + min(d, HEAD_WIDTH - 1)] * factor;
+    if (NORM && kind != VALUE) value *= vector_at(1 + kind, min(d, HEAD_WIDTH - 1));
+    head[d] = d < HEAD_WIDTH ? value : 0;
   }
 }
 
@@ -69,33 +78,76 @@ void turn_head(uint position) {
   }
 }
 
+// mix_group() of device/cache_rounding.h, as a plain product: that takes fewer barriers than the butterflies.
+void mix_groups() {
+  [[dont_unroll]] for (uint first = 0; first < HEAD_WIDTH; first += THREADS) {
+    const uint d = min(first + thread_index(), HEAD_WIDTH - 1);
+    float sum = 0;
+    for (uint j = 0; j < CACHE_GROUP; ++j) sum += (bitCount(d & j) % 2 == 0 ? 1 : -1) * head[(d & -CACHE_GROUP) + j];
+    barrier();
+    if (first + thread_index() < HEAD_WIDTH) head[d] = sum * inversesqrt(float(CACHE_GROUP));
+  }
+  barrier();
+}
+
+vec2 level_range(uint type) { return type == Q8_CACHE ? vec2(-127, 127) : vec2(-8, 7); }
+
+// As round_group() finds it, before it is rounded to f16.
+float step_of(uint type, uint group_index) {
+  float extreme = 0;
+  for (uint j = 0; j < CACHE_GROUP; ++j) {
+    const float value = head[min(group_index * CACHE_GROUP, HEAD_WIDTH - CACHE_GROUP) + j];
+    if (abs(value) > abs(extreme) || isnan(value)) extreme = value;
+  }
+  return extreme / level_range(type).x;
+}
+
+uint level_word(uint type, uint word) {
+  const uint count = 8 / octet_words(type), bits = 32 / count, first = word * count;
+  if (type == F16_CACHE) return to_halves(vec2(head[first], head[first + 1]));
+  const float step_size = unpackHalf2x16(to_halves(vec2(step_of(type, first / CACHE_GROUP)))).x;
+  uint levels = 0;
+  for (uint i = 0; i < count; ++i) {
+    const float level = clamp(floor(head[first + i] / step_size + 0.5), level_range(type).x, level_range(type).y);
+    levels |= (uint(int(level)) & (1 << bits) - 1) << bits * i;
+  }
+  return levels;
+}
+
+void store_entry(uint type, bool is_key, uint page, uint slot) {
+  for (uint word = thread_index(); word < level_words(type); word += THREADS) {
+    const uint index = is_key ? key_octet(page, slot, word / octet_words(type)) + word % octet_words(type)
+                              : value_levels(page, slot) + word;
+    cache[index] = level_word(type, word);
+  }
+  const uint word = thread_index();
+  if (word >= step_words(type)) return;
+  cache[is_key ? key_steps(page, slot, word) : value_steps(page, slot) + word] =
+      to_halves(vec2(step_of(type, 2 * word), step_of(type, 2 * word + 1)));
+}
+
 void main() {
   const uint row = gl_WorkGroupID.y, position = position_of(row);
-  const uint bound_head = gl_WorkGroupID.x / (group + 1), member = gl_WorkGroupID.x % (group + 1);
+  const uint bound_head = gl_WorkGroupID.x / members, member = gl_WorkGroupID.x % members;
   const uint kv_head = first_kv_head + bound_head, heads = group * kv_heads;
-  const bool is_key = member == group;
-  const uint index = is_key ? heads + kv_head : kv_head * group + member;
-  const uint start = (row * (heads + 2 * kv_heads) + index) * HEAD_WIDTH;
+  const uint kind = member < group ? QUERY : member == group ? KEY : VALUE;
+  const uint index = kind == QUERY ? kv_head * group + member : heads + (kind - KEY) * kv_heads + kv_head;
 
-  load_head(start, is_key);
+  load_head(row * input_width + index * HEAD_WIDTH, kind);
   barrier();
-  turn_head(position);
-  barrier();
-
-  if (!is_key) {
+  if (kind != VALUE) {
+    turn_head(position);
+    barrier();
+    if (KEY_TYPE != F16_CACHE) mix_groups();
+  }
+  if (kind == QUERY) {
     for (uint d = thread_index(); d < HEAD_WIDTH; d += THREADS) outputs[(row * heads + index) * HEAD_WIDTH + d] = head[d];
     return;
   }
-  const uint page = page_start(bound_head, pages, page_at(page_table_of(row), position / PAGE_TOKENS));
-  const uint slot = position % PAGE_TOKENS;
-  for (uint word = thread_index(); word < HEAD_WORDS; word += THREADS) {
-    uvec2 key_and_value = uvec2(0);
-    if (2 * word < HEAD_WIDTH) {
-      const uint value = start + kv_heads * HEAD_WIDTH + 2 * word;
-      key_and_value.x = to_halves(vec2(head[2 * word], head[2 * word + 1]));
-      key_and_value.y = to_halves(vec2(inputs[value], inputs[value + 1]));
-    }
-    cache[4 * key_quad(page, slot, word / 4) + word % 4] = key_and_value.x;
-    cache[value_word(page, slot, word)] = key_and_value.y;
+  const uint page = page_start(bound_head, pages, page_at(page_table_of(row, window), position / PAGE_TOKENS));
+  if (kind == KEY) {
+    store_entry(KEY_TYPE, true, page, position % PAGE_TOKENS);
+  } else {
+    store_entry(VALUE_TYPE, false, page, position % PAGE_TOKENS);
   }
 }

@@ -1,4 +1,4 @@
-// A sum over the workgroup, which has THREADS threads, a power of two. A shader calls it at most once.
+// A sum over the workgroup, which has THREADS threads, a power of two. A barrier must part two calls.
 shared float partial_sums[THREADS];
 
 float workgroup_sum(float value) {

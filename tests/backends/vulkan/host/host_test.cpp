@@ -17,10 +17,10 @@ TEST(Hazards, FollowBytes) {
   const Region b{0, 100, 100};
   const Region c{1, 0, 100};
   const Region across{0, 99, 2};
-  const auto second_waits = [](const Bindings& first, const Bindings& second, Kernel kernel = Kernel::attention) {
+  const auto second_waits = [](const Bindings& first, const Bindings& second) {
     Hazards hazards;
-    EXPECT_FALSE(hazards.needs_barrier({.specialization = {kernel}, .bindings = first}));
-    return hazards.needs_barrier({.specialization = {Kernel::attention}, .bindings = second});
+    EXPECT_FALSE(hazards.needs_barrier({.bindings = first}));
+    return hazards.needs_barrier({.bindings = second});
   };
   EXPECT_FALSE(second_waits({.in = a, .out = b}, {.in = a, .out = c}));
   EXPECT_TRUE(second_waits({.out = a}, {.in = across, .out = c}));
@@ -28,7 +28,8 @@ TEST(Hazards, FollowBytes) {
   EXPECT_TRUE(second_waits({.in = a, .out = c}, {.out = a}));
   EXPECT_TRUE(second_waits({.out = b}, {.out = across}));
   EXPECT_FALSE(second_waits({.out = a, .cache = c}, {.out = b, .cache = c}));
-  EXPECT_TRUE(second_waits({.out = a, .cache = c}, {.out = b, .cache = c}, Kernel::rope_store));
+  EXPECT_TRUE(second_waits({.out = a, .cache = c, .writes_cache = true}, {.out = b, .cache = c}));
+  EXPECT_TRUE(second_waits({.out = a}, {.out = b, .vectors = {c, a}}));
 }
 
 TEST(Pacing, KeepsEverySubmissionWithinTheBudgetAndLosesNoWork) {

@@ -25,17 +25,40 @@ Plan projections(WeightType first, WeightType second, std::uint32_t columns) {
   return b.finish(b.record(op::GatedMatMul{.in = in, .gate = one, .up = other}, 512));
 }
 
-Plan attention(std::uint32_t group, std::uint32_t head_width) {
+Plan attention(std::uint32_t group, std::uint32_t head_width, CacheType type = CacheType::f16) {
   Builder b({});
   const WeightId ones = b.constant("ones", std::vector<float>(head_width, 1));
   const std::uint32_t width = 4 * (group + 2) * head_width;
-  const op::RmsNorm norm{.in = b.input(width), .scale = b.constant("scale", std::vector<float>(width, 1))};
+  const op::Norm norm{.in = b.input(width), .scale = b.constant("scale", std::vector<float>(width, 1))};
   op::RopeStore store{.in = b.record(norm, width),
-                      .rope = {group % 2 == 0 ? RopePairs::adjacent : RopePairs::halves, head_width, ones},
-                      .cache = b.cache({4, head_width})};
+                      .rope = Rope{group % 2 == 0 ? RopePairs::adjacent : RopePairs::halves, head_width, ones},
+                      .cache = b.cache({4, head_width, 0, type, type})};
   if (group > 3) store.norm = {ones, ones};
   const Value queries = b.record(store, 4 * group * head_width);
-  return b.finish(b.record(op::Attention{.in = queries, .cache = store.cache}, queries.width()));
+  op::Attention attend{.in = queries, .cache = store.cache};
+  if (head_width == 64) attend.sinks = ones;
+  return b.finish(b.record(attend, queries.width()));
+}
+
+Plan experts(WeightType type, std::uint32_t count, std::uint32_t chosen, std::uint32_t width, Activation activation) {
+  const std::vector<Tensor> tensors = {{"in.weight", type, {width, 768, count}},
+                                       {"out.weight", type, {768, width, count}}};
+  Builder b(tensors);
+  const ExpertProjection in = b.root().experts("in", width, 768, count);
+  const ExpertProjection out = b.root().experts("out", 768, width, count);
+  return b.finish(b.record(op::Experts{b.input(width), b.input(count), chosen, in, in, out, activation}, width));
+}
+
+Plan delta_net(std::uint32_t head_width) {
+  Builder b({});
+  const std::uint32_t width = 3 * 16 * head_width;
+  const WeightId ones = b.constant("ones", std::vector<float>(head_width, 1));
+  const Value gates = b.input(16);
+  const Value convolved = b.record(op::CausalConvolution{b.input(width), 4, ones, b.state(1)}, width);
+  const Value scanned =
+      b.record(op::DeltaScan{convolved, gates, gates, ones, ones, 16, head_width, head_width, b.state(1)}, width / 3);
+  const Value normed = b.record(op::Norm{.in = scanned, .scale = ones, .centred = true, .bias = ones}, width / 3);
+  return b.finish(b.activate(Activation::exact_gelu, normed));
 }
 
 std::set<Specialization> specializations(const Gpu& gpu) {
@@ -45,12 +68,20 @@ std::set<Specialization> specializations(const Gpu& gpu) {
   plans.push_back(projections(WeightType::q5_0, WeightType::q8_0, 576));
   for (const std::uint32_t group : {1, 2, 3, 4, 5, 6, 7, 8, 16}) plans.push_back(attention(group, 128));
   for (const std::uint32_t head_width : {64, 80, 256, 512}) plans.push_back(attention(3, head_width));
+  plans.push_back(attention(8, 64));
+  for (const CacheType type : {CacheType::q8_0, CacheType::q4_0}) {
+    for (const std::uint32_t head_width : {64, 128, 256, 512}) plans.push_back(attention(4, head_width, type));
+  }
+  plans.push_back(experts(WeightType::mxfp4, 32, 4, 2880, Activation::clamped_silu));
+  plans.push_back(experts(WeightType::q4_k, 128, 8, 2048, Activation::silu));
+  plans.push_back(experts(WeightType::q8_0, 8, 2, 2816, Activation::gelu));
+  for (const std::uint32_t head_width : {128, 256}) plans.push_back(delta_net(head_width));
 
   const std::shared_ptr<Device> device = make_device(gpu, "vulkan0");
   std::set<Specialization> all = {{Kernel::read}};
   for (const Plan& plan : plans) {
     const LayerSpan whole{device.get(), 0};
-    const StageLayout layout = place(plan, {&whole, 1}, {.capacity = {512, 512, 1, 64}}).front();
+    const StageLayout layout = place(plan, {&whole, 1}, {.capacity = {512, 512, 1, 64, 0, 2}}).front();
     all.merge(Lowering(plan, layout, gpu.shaders).specializations());
   }
   return all;

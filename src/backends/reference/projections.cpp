@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "backends/reference/stage.h"
+
+// The ops that multiply by matrices.
+namespace candor::reference {
+
+// Output `column` of a projection, for each row of `in`.
+std::vector<double> ReferenceStage::project(const Projection& projection, std::size_t column, ValueId in,
+                                            const Step& step) const {
+  const std::vector<float> weights = row(projection.matrix, column);
+  std::vector<double> results(rows(in, step), projection.bias ? floats(*projection.bias)[column] : 0);
+  for (std::size_t r = 0; r < results.size(); ++r) results[r] += projection.factor * dot(weights, row(in, r));
+  return results;
+}
+
+std::vector<float> ReferenceStage::project(const ExpertProjection& projection, std::size_t expert,
+                                           std::span<const float> in) const {
+  std::vector<float> results(plan().weights[projection.matrices].expert_rows());
+  const double factor = projection.factors ? floats(*projection.factors)[expert] : 1;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::size_t index = expert * results.size() + i;
+    const double bias = projection.biases ? floats(*projection.biases)[index] : 0;
+    results[i] = static_cast<float>(factor * dot(row(projection.matrices, index), in) + bias);
+  }
+  return results;
+}
+
+void ReferenceStage::compute(const op::MatMul& op, const Step& step) const {
+  std::size_t column = 0;
+  for (const Projection& segment : op.segments) {
+    for (std::size_t i = 0; i < plan().weights[segment.matrix].rows(); ++i, ++column) {
+      const std::vector<double> results = project(segment, i, op.in, step);
+      for (std::size_t r = 0; r < results.size(); ++r)
+        row(op.out, r)[column] = static_cast<float>(results[r] + residual(op.residual, r, column));
+    }
+  }
+}
+
+void ReferenceStage::compute(const op::GatedMatMul& op, const Step& step) const {
+  for (std::size_t column = 0; column < width(op.out); ++column) {
+    const std::vector<double> gate = project(op.gate, column, op.in, step);
+    const std::vector<double> up = project(op.up, column, op.in, step);
+    for (std::size_t r = 0; r < gate.size(); ++r)
+      row(op.out, r)[column] = static_cast<float>(activate(op.activation, gate[r], up[r]));
+  }
+}
+
+void ReferenceStage::compute(const op::Experts& op, const Step& step) const {
+  for (std::size_t r = 0; r < rows(op.out, step); ++r) {
+    const std::span<const float> scores(row_of(op.scores, r), op.scores.count);
+    if (std::ranges::any_of(scores, [](float score) { return std::isnan(score); })) {
+      std::ranges::fill(row(op.out, r), NAN);
+      continue;
+    }
+    std::vector<std::size_t> experts(scores.size());
+    std::iota(experts.begin(), experts.end(), 0);
+    std::ranges::stable_sort(experts, [&](std::size_t a, std::size_t b) { return scores[a] > scores[b]; });
+    experts.resize(op.chosen);
+
+    double total = 0;
+    std::vector<double> sums(width(op.out));
+    for (const std::size_t expert : experts) {
+      std::vector<float> hidden = project(op.gate, expert, row(op.in, r));
+      const std::vector<float> up = project(op.up, expert, row(op.in, r));
+      for (std::size_t i = 0; i < hidden.size(); ++i)
+        hidden[i] = static_cast<float>(activate(op.activation, hidden[i], up[i]));
+      const std::vector<float> down = project(op.down, expert, hidden);
+      const double share = std::exp(double{scores[expert]} - scores[experts.front()]);
+      total += share;
+      for (std::size_t c = 0; c < sums.size(); ++c) sums[c] += share * down[c];
+    }
+    for (std::size_t c = 0; c < sums.size(); ++c)
+      row(op.out, r)[c] = static_cast<float>(sums[c] / total + residual(op.residual, r, c));
+  }
+}
+
+}  // namespace candor::reference

@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <bit>
+
+#include "backends/vulkan/lowering.h"
+#include "base/arithmetic.h"
+
+// The ops that make one pass over each row.
+namespace candor::vulkan {
+
+void Lowering::lower(const op::Embed& op) {
+  const WeightType type = plan_.weights[op.table].tensor.type;
+  for (const Slice& slice : layout_.weights[op.table]) {
+    dispatches_.push_back(
+        {.specialization = {Kernel::embed, {word(type), word(op.residual.has_value())}},
+         .bindings = {.out = region(op.out), .residual = region_or_none(op.residual), .matrices = {slice.region}},
+         .arguments = {width(op.out), slice.first, slice.count, word(op.lookup), word(op.factor)},
+         .height = rows(op.out),
+         .cost = pass_cost(op.out)});
+  }
+}
+
+void Lowering::lower(const op::Norm& op) {
+  const std::uint32_t part_width = plan_.weights[op.scale].columns();
+  const std::uint32_t parts = width(op.in) / part_width;
+  const std::uint32_t threads = std::clamp(std::bit_ceil(part_width / 2), 64U, 256U);
+  dispatches_.push_back({.specialization = {Kernel::norm,
+                                            {part_width, word(op.centred), word(op.bias.has_value()),
+                                             word(op.residual.has_value()), threads}},
+                         .bindings = {.in = region(op.in),
+                                      .out = region(op.out),
+                                      .residual = region_or_none(op.residual),
+                                      .vectors = {region(op.scale), region_or_none(op.bias)}},
+                         .arguments = {parts, word(op.epsilon), word(op.factor)},
+                         .width = parts,
+                         .height = rows(op.out),
+                         .cost = pass_cost(op.out)});
+}
+
+void Lowering::lower(const op::Activate& op) {
+  const Columns gated = op.gated.value_or(Columns{op.in.value});
+  dispatches_.push_back(
+      {.specialization = {Kernel::activate, {word(op.activation)}},
+       .bindings = {.in = region(op.in.value), .out = region(op.out), .residual = region(gated.value)},
+       .arguments = {width(op.out), width(op.in.value), op.in.first, op.in.count, width(gated.value), gated.first,
+                     gated.count, word(op.stretch)},
+       .width = divide_up(width(op.out), column_threads),
+       .height = rows(op.out),
+       .cost = pass_cost(op.out)});
+}
+
+void Lowering::lower(const op::SelectRows& op) {
+  dispatches_.push_back({.specialization = {Kernel::select_rows},
+                         .bindings = {.in = region(op.in), .out = region(op.out)},
+                         .arguments = {width(op.out), word(op.pooling)},
+                         .width = divide_up(width(op.out), column_threads),
+                         .height = rows(op.out),
+                         .cost = pass_cost(op.pooling == Pooling::mean ? op.in : op.out)});
+}
+
+}  // namespace candor::vulkan
