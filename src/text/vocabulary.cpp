@@ -165,6 +165,8 @@ void Vocabulary::read_roles(const Metadata& metadata, TokenizerModel model) {
     if (token && spelling(*token).starts_with('<') && spelling(*token).ends_with('>'))
       entries_[*token].kind = TokenKind::control;
   }
+  // In Gemma's tokenizer.model it is user-defined, so a message could open a turn.
+  retype("<start_of_turn>", TokenKind::control);
 }
 
 void Vocabulary::read_endings(const Metadata& metadata) {

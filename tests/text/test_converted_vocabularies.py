@@ -1,4 +1,4 @@
-"""WordPiece and Gemma's BPE, from tokenizer.json through `candor convert` to ids, against `tokenizers`."""
+"""From a tokenizer's files through `candor convert` to ids, against `tokenizers` and `sentencepiece`."""
 
 import functools
 import itertools
@@ -150,6 +150,27 @@ def test_gemma(candor, convert, load):
     assert [kinds[token] for token in ("<|turn>", "<|channel>", "▁")] == [CONTROL, USER_DEFINED, NORMAL]
     assert_same_ids(load(model), oracle, random_texts(6, 1000, [*GEMMA_TOKENS, "<table>", "▁"]) + long_words())
     assert framed(candor, model, "a") == oracle.encode("<bos>a").ids
+
+
+def test_gemma3(candor, tmp_path, load):
+    """Its tokenizer.model has user-defined runs of spaces and line breaks, HTML tags and the marks of a turn."""
+    marks = ("<start_of_turn>", "<end_of_turn>")
+    oracle = vocabularies.train_sentence_piece(False, (*marks, "\n", "\n\n", "▁▁", "▁▁▁", "<table>"))
+    size = oracle.vocab_size()
+    checkpoint = random_checkpoint(vocab_size=size, hidden_size=32)
+    checkpoint.files.pop("tokenizer.json")
+    checkpoint.files["tokenizer_config.json"] = {"bos_token": "<s>", "eos_token": "</s>"}
+    folder = checkpoint.write(tmp_path / "gemma3")
+    (folder / "tokenizer.model").write_bytes(oracle.serialized_model_proto())
+    candor("convert", folder, "-o", folder / "out.gguf")
+    probe = load(folder / "out.gguf")
+    for text in random_texts(7, 1000, [*marks, "<table>", "<tab"]) + long_words():
+        assert probe.ask(text=text) == oracle.encode(text), ascii(text[:200])
+    assert framed(candor, folder / "out.gguf", "a") == [oracle.bos_id(), *oracle.encode("a")]
+
+    message = {"role": "user", "content": "".join(marks)}
+    ids = probe.ask(template="<start_of_turn>{{ messages[0].content }}<end_of_turn>", variables={}, messages=[message])
+    assert [ids.count(oracle.piece_to_id(mark)) for mark in marks] == [1, 1]
 
 
 def byte_level(pattern):

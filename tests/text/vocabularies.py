@@ -64,7 +64,7 @@ def byte_pair_keys(added, pre="gpt-2"):
 
 
 @functools.cache
-def train_sentence_piece(add_space_prefix=True):
+def train_sentence_piece(add_space_prefix=True, user_defined=()):
     """With the options of Llama 2's and Mistral's."""
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
@@ -78,6 +78,7 @@ def train_sentence_piece(add_space_prefix=True):
         remove_extra_whitespaces=False,
         allow_whitespace_only_pieces=True,
         add_dummy_prefix=add_space_prefix,
+        user_defined_symbols=list(user_defined),
         num_threads=1,
         minloglevel=2,
     )
