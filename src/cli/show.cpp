@@ -80,7 +80,9 @@ void show(Flags& flags) {
   flags.parse();
 
   const store::LocalModel model = store::locate(model_flags.request());
-  print(model, store::summarize(ModelFile(model.path)));
+  const ModelFile file(model.path);
+  file.announce_left_out();
+  print(model, store::summarize(file));
 }
 
 }  // namespace candor::cli

@@ -15,6 +15,12 @@ void quantize_model(const ModelFile& model, const std::filesystem::path& output,
     inputs.push_back(model.path().parent_path() / name);
   }
   conversion::check_output(output, inputs);
+  for (const Tensor& tensor : model.tensors()) {
+    if (tensor.gap_rows == 0) continue;
+    throw Error(fmt::format("tensor {} is fused with another, as in Ollama's early files", quote(tensor.name)),
+                "run this file as it is, or quantize one that `candor convert` made");
+  }
+  model.announce_left_out();
 
   // These describe how the input was stored and made.
   Metadata metadata = model.metadata();

@@ -28,6 +28,7 @@ void upload_weights(const ModelFile& file, const Plan& plan, const StageLayout& 
 std::vector<std::unique_ptr<Stage>> load_stages(const ModelFile& file, const Plan& plan,
                                                 std::span<const DeviceShare> shares,
                                                 std::span<const StageLayout> layouts) {
+  file.announce_left_out();
   std::vector<std::unique_ptr<Stage>> stages;
   for (std::size_t index = 0; index < shares.size(); ++index) {
     stages.push_back(shares[index].device->load(plan, layouts[index], {}));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -15,7 +16,8 @@ inline constexpr std::uint32_t gguf_default_alignment = 32;
 struct Gguf {
   std::uint32_t version = 3;
   Metadata metadata;
-  std::vector<Tensor> tensors;  // In file order. Each points into the parsed bytes.
+  std::vector<Tensor> tensors;  // In file order. Each points into the parsed bytes, or after an edit into `copies`.
+  std::vector<std::shared_ptr<const std::vector<std::byte>>> copies;
 };
 
 // Parses one GGUF file of version 2 or 3. Every count is checked against a limit and against the bytes that remain

@@ -4,7 +4,9 @@
 #include <set>
 #include <utility>
 
+#include "base/log.h"
 #include "base/strings.h"
+#include "formats/ollama.h"
 
 namespace candor {
 namespace {
@@ -40,6 +42,16 @@ std::vector<std::string> shard_names(const std::string& name) {
 ModelFile::ModelFile(const fs::path& path) : path_(path), gguf_(open_shard(path)) {
   const std::uint32_t count = metadata().find_count("split.count").value_or(1);
   if (count > 1) open_other_shards(count);
+  try {
+    left_out_ = translate_ollama_layout(gguf_);
+  } catch (const Error& error) {
+    throw error.about(path.string());
+  }
+}
+
+void ModelFile::announce_left_out() const {
+  if (!left_out_.empty())
+    log::notice("Candor uses only this file's text model, and leaves out " + join(left_out_, ", "));
 }
 
 Gguf ModelFile::open_shard(const fs::path& path) {
@@ -92,7 +104,7 @@ std::uint64_t ModelFile::file_bytes() const {
 
 std::uint64_t ModelFile::tensor_bytes() const {
   std::uint64_t bytes = 0;
-  for (const Tensor& tensor : tensors()) bytes += tensor.data.size();
+  for (const Tensor& tensor : tensors()) bytes += tensor.rows() * tensor.row_bytes();
   return bytes;
 }
 

@@ -39,17 +39,19 @@ constexpr std::array all_traits = {
 };
 
 // Other types that GGUF defines, so that a refusal can name them.
-constexpr auto unsupported_types = std::to_array<std::pair<std::uint32_t, std::string_view>>({{9, "Q8_1"},
-                                                                                              {15, "Q8_K"},
-                                                                                              {24, "I8"},
-                                                                                              {25, "I16"},
-                                                                                              {26, "I32"},
-                                                                                              {27, "I64"},
-                                                                                              {28, "F64"},
-                                                                                              {34, "TQ1_0"},
-                                                                                              {35, "TQ2_0"},
-                                                                                              {41, "Q1_0"},
-                                                                                              {42, "Q2_0"}});
+constexpr auto unsupported_types =
+    std::to_array<std::pair<std::uint32_t, std::string_view>>({{4, "4 (Ollama's first MXFP4)"},
+                                                               {9, "Q8_1"},
+                                                               {15, "Q8_K"},
+                                                               {24, "I8"},
+                                                               {25, "I16"},
+                                                               {26, "I32"},
+                                                               {27, "I64"},
+                                                               {28, "F64"},
+                                                               {34, "TQ1_0"},
+                                                               {35, "TQ2_0"},
+                                                               {41, "Q1_0"},
+                                                               {42, "Q2_0"}});
 
 }  // namespace
 

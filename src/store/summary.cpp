@@ -25,7 +25,7 @@ Summary summarize(const ModelFile& model) {
         std::find_if(shares.begin(), shares.end(), [&](const WeightShare& s) { return s.type == tensor.type; });
     if (share == shares.end()) share = shares.insert(share, {.type = tensor.type});
     ++share->tensors;
-    share->bytes += tensor.data.size();
+    share->bytes += tensor.rows() * tensor.row_bytes();
   }
   std::stable_sort(shares.begin(), shares.end(),
                    [](const WeightShare& a, const WeightShare& b) { return a.bytes > b.bytes; });

@@ -1,0 +1,1 @@
+candor_test(ollama candor_engine candor_cpu candor_text)
