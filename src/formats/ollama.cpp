@@ -118,6 +118,21 @@ constexpr std::array differences = {
                      f.metadata.set_integers(types_key, types);
                    }},
 
+    // Mixtral's w2 and w3 are taken for each other, as their shapes show.
+    Difference{.architectures = "llama",
+               .shows =
+                   [](const File& f) {
+                     const Tensor* up = find_tensor(f.gguf, "ffn_up_exps.weight");
+                     const Tensor* down = find_tensor(f.gguf, "ffn_down_exps.weight");
+                     const auto width = f.metadata.find_count(f.key("embedding_length"));
+                     return up != nullptr && down != nullptr && up->columns() != width && down->columns() == width;
+                   },
+               .mend =
+                   [](File& f) {
+                     rename_tensors(f.gguf, "ffn_up_exps.weight", "w2");
+                     rename_tensors(f.gguf, "ffn_down_exps.weight", "ffn_up_exps.weight");
+                     rename_tensors(f.gguf, "w2", "ffn_down_exps.weight");
+                   }},
     // Llama 3 may name no pre-tokenizer.
     Difference{.architectures = "llama",
                .shows =

@@ -333,6 +333,22 @@ TEST_F(Ollama, Llama3MayNameNoPreTokenizer) {
   EXPECT_EQ(tokens_of(open(ollama)), expected);
 }
 
+TEST_F(Ollama, MixtralHasUpAndDownSwapped) {
+  begin("llama", 1);
+  RandomTensors& weights = tiny->weights;
+  weights.add_matrix("blk.0.ffn_gate_inp", WeightType::f32, 3, 32);
+  weights.add_stack("blk.0.ffn_gate_exps", WeightType::f32, 3, 64, 32);
+  weights.add_stack("blk.0.ffn_up_exps", WeightType::f32, 3, 64, 32);
+  weights.add_stack("blk.0.ffn_down_exps", WeightType::f32, 3, 32, 64);
+  upstream.tensors = weights.tensors();
+  for (const char* dense : {"gate", "up", "down"}) upstream.take(fmt::format("blk.0.ffn_{}.weight", dense));
+  upstream.metadata.set_count("llama.expert_count", 3);
+  upstream.metadata.set_count("llama.expert_used_count", 2);
+  ollama = upstream;
+  std::swap(ollama.tensors.back().name, ollama.tensors.at(ollama.tensors.size() - 2).name);
+  EXPECT_EQ(expect_twins(), "");
+}
+
 TEST_F(Ollama, Qwen3OnlyFillsItsVocabularyDifferently) {
   for (const char* architecture : {"qwen3", "qwen3moe"}) {
     begin(architecture);
