@@ -49,9 +49,9 @@ TEST_P(EachArchitecture, Runs) {
                        {f16_cache_tolerance});
 }
 
-TEST(Conformance, RunsAModelThatMixesEveryType) {
-  expect_model_matches({.types = every_type()}, {int8_model_tolerance});
-  expect_model_matches({.types = {WeightType::q6_k, WeightType::q4_k}, .tied_embeddings = true},
+TEST(Conformance, RunsAModelThatMixesTypes) {
+  using enum WeightType;
+  expect_model_matches({.types = {q6_k, q4_k, iq4_xs, q3_k, bf16, iq2_s, q8_0}, .tied_embeddings = true},
                        {int8_model_tolerance});
 }
 
@@ -68,7 +68,8 @@ TEST(Conformance, RunsAModelWhoseTensorsExceedTheBindingLimit) {
                   .tied_embeddings = true});
   const Model model = build_model(tiny.metadata, tiny.weights.tensors());
   std::vector<Trial> trials = conversation(2999);
-  trials.push_back({make_step({{.rows = 1, .pages = {20}}}, 2999)});  // Makes the cache too large to bind as well.
+  // This makes the cache too large to bind as well.
+  trials.push_back({make_step({{.rows = 1, .pages = {20}, .window_pages = {0}}}, 2999)});
   const std::uint64_t limit_bytes = 900 * KiB;
 
   const LoadedPlan loaded(model.plan, device, {.rows = 1, .output_rows = 1, .sequences = 1, .pages = 21}, {},

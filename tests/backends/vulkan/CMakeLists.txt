@@ -26,9 +26,17 @@ if(lavapipe)
 else()
   set(lavapipe ${system_lavapipe})
 endif()
-foreach(lanes 4 8 16)
+# Compiling pipelines takes nearly all the time. So each op runs at every subgroup size, whereas the tests that repeat
+# those kernels for each weight type and each model are dealt out among the sizes.
+set(repeats *EachWeightType*:*EachArchitecture*:*RunsAModel*:*EachActivation*:*.KeepsTwo*:*.ReachesEvery*)
+set(sizes 4 8 16)
+foreach(lanes ${sizes})
   math(EXPR bits "32 * ${lanes}")
-  test_on_driver(lavapipe_${lanes} "${lavapipe}" * LP_NATIVE_VECTOR_WIDTH=${bits} CANDOR_TEST_SUBGROUP_SIZE=${lanes})
+  list(FIND sizes ${lanes} share)
+  set(width LP_NATIVE_VECTOR_WIDTH=${bits} CANDOR_TEST_SUBGROUP_SIZE=${lanes})
+  test_on_driver(lavapipe_${lanes} "${lavapipe}" -${repeats} ${width})
+  test_on_driver(lavapipe_${lanes}_share "${lavapipe}" ${repeats} ${width} GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=${share})
 endforeach()
 # SwiftShader takes a second to compile a pipeline, so it runs only the plain rung, and each weight type only once.
-test_on_driver(swiftshader "${swiftshader}" -*OneBlock*:*.Gates/*:*EveryType:*EveryVariant CANDOR_TEST_PLAIN=1)
+test_on_driver(swiftshader "${swiftshader}" -*OneBlock*:*.Gates/*:*MixesTypes:*EveryVariant:*EachArchitecture*
+  CANDOR_TEST_PLAIN=1)
