@@ -40,16 +40,23 @@ def add_metadata(writer: GGUFWriter, name: str, model: Shape) -> None:
         writer.add_ssm_group_count(net.key_heads)
         writer.add_ssm_time_step_rank(net.value_heads)
         writer.add_ssm_inner_size(net.value_heads * net.head_size)
+    if model.experts:
+        writer.add_expert_count(model.experts.count)
+        writer.add_expert_used_count(model.experts.chosen)
+        writer.add_expert_feed_forward_length(model.ffn_width)
+    if model.window:
+        writer.add_sliding_window(model.window)
     if model.architecture == "llama":
         add_sentencepiece_vocabulary(writer, model.vocabulary)
     else:
-        add_byte_pair_vocabulary(writer, model.vocabulary, pre_tokenizer=model.architecture)
+        pre_tokenizer = "gpt-4o" if model.architecture == "gpt-oss" else model.architecture
+        add_byte_pair_vocabulary(writer, model.vocabulary, pre_tokenizer)
 
 
 def contents(rng: np.random.Generator, tensor: Tensor) -> Iterator[NDArray[np.generic]]:
     """Every matrix keeps the size of its input, so no activation overflows or turns denormal, which would be slow."""
-    if len(tensor.shape) == 2:
-        rows, columns = tensor.shape
+    if len(tensor.shape) > 1:
+        rows, columns = math.prod(tensor.shape[:-1]), tensor.shape[-1]
         step = max(1, WEIGHTS_AT_A_TIME // columns)
         for row in range(0, rows, step):
             yield random_weights(rng, tensor.weight_type, (min(step, rows - row), columns), columns**-0.5)

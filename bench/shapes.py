@@ -19,9 +19,15 @@ class DeltaNet:
 
 
 @dataclass(frozen=True)
+class Experts:
+    count: int
+    chosen: int
+
+
+@dataclass(frozen=True)
 class Shape:
-    architecture: Literal["llama", "qwen2", "qwen35"]
-    quantization: Literal["Q4_0", "Q4_K_M"]
+    architecture: Literal["llama", "qwen2", "qwen35", "gpt-oss"]
+    quantization: Literal["Q4_0", "Q4_K_M", "MXFP4_MOE"]
     layers: int
     width: int
     ffn_width: int
@@ -33,6 +39,8 @@ class Shape:
     rope_base: float
     tied_embeddings: bool = False
     delta_net: DeltaNet | None = None
+    experts: Experts | None = None
+    window: int | None = None
 
 
 # The real models' figures are those of their config.json. Qwen2.5-Coder 7B has the shape of Qwen2.5 7B.
@@ -48,6 +56,9 @@ SHAPES = {
                         head_size=256, vocabulary=248320, context=262144, rope_base=1e7, tied_embeddings=True,
                         delta_net=DeltaNet(key_heads=16, value_heads=32, head_size=128, convolution_taps=4,
                                            attention_interval=4)),
+    "gpt-oss-20b": Shape("gpt-oss", "MXFP4_MOE", layers=24, width=2880, ffn_width=2880, heads=64, kv_heads=8,
+                         head_size=64, vocabulary=201088, context=131072, rope_base=1.5e5,
+                         experts=Experts(count=32, chosen=4), window=128),
     # Small enough for a software Vulkan driver. As in a real model, most of the work is in the layers.
     "llama-8x512": Shape("llama", "Q4_K_M", layers=8, width=512, ffn_width=1536, heads=8, kv_heads=4,
                          head_size=64, vocabulary=8192, context=4096, rope_base=1e4),
@@ -58,7 +69,7 @@ SHAPES = {
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    shape: tuple[int, ...]  # (rows, columns) or (length,)
+    shape: tuple[int, ...]  # (length,), (rows, columns) or (experts, rows, columns)
     weight_type: GGMLQuantizationType
 
 
@@ -74,7 +85,9 @@ def attention_tensors(model: Shape) -> NamedShapes:
         "attn_v.weight": (kv_width, model.width),
         "attn_output.weight": (model.width, query_width),
     }
-    if model.architecture == "qwen2":
+    if model.architecture == "gpt-oss":
+        shapes |= {"attn_output.bias": (model.width,), "attn_sinks.weight": (model.heads,)}
+    if model.architecture in ("qwen2", "gpt-oss"):
         shapes |= {"attn_q.bias": (query_width,), "attn_k.bias": (kv_width,), "attn_v.bias": (kv_width,)}
     if model.architecture == "qwen35":
         shapes |= {
@@ -101,16 +114,26 @@ def delta_net_tensors(net: DeltaNet, width: int) -> NamedShapes:
     }
 
 
+def feed_forward_tensors(model: Shape) -> NamedShapes:
+    widening, narrowing = (model.ffn_width, model.width), (model.width, model.ffn_width)
+    matrices = {"ffn_gate": widening, "ffn_up": widening, "ffn_down": narrowing}
+    if model.experts is None:
+        return {f"{name}.weight": shape for name, shape in matrices.items()}
+    count = model.experts.count
+    shapes: NamedShapes = {"ffn_gate_inp.weight": (count, model.width), "ffn_gate_inp.bias": (count,)}
+    for name, (rows, columns) in matrices.items():
+        shapes |= {f"{name}_exps.weight": (count, rows, columns), f"{name}_exps.bias": (count, rows)}
+    return shapes
+
+
 def layer_tensors(model: Shape, layer: int) -> NamedShapes:
     net = model.delta_net
     recurrent = net is not None and (layer + 1) % net.attention_interval != 0
     return {
         "attn_norm.weight": (model.width,),
         **(delta_net_tensors(net, model.width) if net and recurrent else attention_tensors(model)),
-        "post_attention_norm.weight" if net else "ffn_norm.weight": (model.width,),
-        "ffn_gate.weight": (model.ffn_width, model.width),
-        "ffn_up.weight": (model.ffn_width, model.width),
-        "ffn_down.weight": (model.width, model.ffn_width),
+        "ffn_norm.weight" if model.architecture in ("llama", "qwen2") else "post_attention_norm.weight": (model.width,),
+        **feed_forward_tensors(model),
     }
 
 
@@ -121,20 +144,23 @@ def favoured_layers(layers: int) -> set[int]:
 
 
 def tensors(model: Shape) -> Iterator[Tensor]:
-    """Each in the type that llama-quantize gives it. All these shapes have rows of whole 256-weight blocks."""
+    """Each in the type that llama-quantize gives it. All these shapes have rows of whole blocks."""
     f32, q6_k = GGMLQuantizationType.F32, GGMLQuantizationType.Q6_K
-    usual = GGMLQuantizationType.Q4_K if model.quantization == "Q4_K_M" else GGMLQuantizationType.Q4_0
+    usual = GGMLQuantizationType[{"Q4_0": "Q4_0", "Q4_K_M": "Q4_K", "MXFP4_MOE": "Q8_0"}[model.quantization]]
+    output = usual if model.quantization == "MXFP4_MOE" else q6_k
     favoured = favoured_layers(model.layers) if model.quantization == "Q4_K_M" else set()
 
-    yield Tensor("token_embd.weight", (model.vocabulary, model.width), q6_k if model.tied_embeddings else usual)
+    yield Tensor("token_embd.weight", (model.vocabulary, model.width), output if model.tied_embeddings else usual)
     for layer in range(model.layers):
         for name, shape in layer_tensors(model, layer).items():
             weight_type = usual
-            if len(shape) == 1 or name == "ssm_conv1d.weight":
+            if len(shape) == 1 or name.endswith(".bias") or name in ("ssm_conv1d.weight", "ffn_gate_inp.weight"):
                 weight_type = f32
+            elif name.endswith("_exps.weight"):
+                weight_type = GGMLQuantizationType.MXFP4
             elif layer in favoured and name in ("attn_v.weight", "attn_qkv.weight", "ffn_down.weight"):
                 weight_type = q6_k
             yield Tensor(f"blk.{layer}.{name}", shape, weight_type)
     yield Tensor("output_norm.weight", (model.width,), f32)
     if not model.tied_embeddings:
-        yield Tensor("output.weight", (model.vocabulary, model.width), q6_k)
+        yield Tensor("output.weight", (model.vocabulary, model.width), output)

@@ -37,6 +37,7 @@ def test_random_weights_are_centred_with_the_deviation_asked_for(weight_type, de
         ("qwen2.5-7b", 7_615_616_512, 4460.45),
         ("llama2-7b", 6_738_415_616, 3647.87),
         ("qwen3.5-4b", 4_205_751_296, 2572.86),
+        ("gpt-oss-20b", 20_914_757_184, 11536.18),
     ],
 )
 def test_shapes_have_the_size_of_the_real_models(name, parameters, mebibytes):
@@ -63,8 +64,8 @@ def test_every_tensor_reads_back_at_a_sane_scale(name, tmp_path, monkeypatch):
     for found, expected in zip(reader.tensors, tensors(model), strict=True):
         weights = gguf.dequantize(found.data, found.tensor_type)
         assert (found.name, weights.shape, found.tensor_type) == dataclasses.astuple(expected)
-        if weights.ndim == 2:
-            assert weights.std() * math.sqrt(weights.shape[1]) == pytest.approx(1, rel=0.2), found.name
+        if weights.ndim > 1:
+            assert weights.std() * math.sqrt(weights.shape[-1]) == pytest.approx(1, rel=0.2), found.name
         elif found.name.endswith("norm.weight"):
             assert weights.mean() == pytest.approx(1, rel=0.05), found.name
 

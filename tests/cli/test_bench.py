@@ -67,3 +67,11 @@ def test_results_so_far_stay_valid_json_after_an_error(candor, random_model):
 def test_a_notice_about_the_device_is_given_once(candor, random_model):
     result = candor("bench", random_model, "-p", 4, "-n", 0, "-r", 1, "--device", "cpu", "-ngl", 99)
     assert result.stderr.count("-ngl has no effect") == 1
+
+
+def test_cache_types_are_listed_and_change_the_bytes_read(candor, random_model):
+    flags = ["-p", 0, "-n", 1, "-d", 500, "-ctk", "f16,q4_0", "-ctv", "q8_0", "-o", "json"]
+    rows = json.loads(candor("bench", random_model, *QUICK, *flags).stdout)
+    assert [(row["type_k"], row["type_v"]) for row in rows] == [("f16", "q8_0"), ("q4_0", "q8_0")]
+    wide, narrow = (row["read_bytes_per_second"] / row["avg_ts"] for row in rows)
+    assert wide - narrow == pytest.approx(2 * 500 * (64 - 18), rel=0.01)

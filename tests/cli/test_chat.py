@@ -9,7 +9,9 @@ import struct
 import termios
 import time
 
+import numpy as np
 import pytest
+import tiny_model
 
 CTRL_C, CTRL_D, LEFT, UP, BACKSPACE = "\x03", "\x04", "\x1b[D", "\x1b[A", "\x7f"
 
@@ -101,6 +103,22 @@ def test_turns_add_up_until_cleared(chat, hello):
     assert terminal.turns("/clear\r") == terminal.turns("\r") == []
     assert "no command /claer" in terminal.send("/claer\r")
     assert terminal.turns("/usr is full\r") == ["Be kind", "/usr is full"]
+
+
+def test_a_windowed_model_keeps_its_prompt_when_the_template_drops_a_reply(chat, tmp_path):
+    model = tiny_model.random_model(context=2048)
+    model.metadata = {key.replace("llama.", "gemma3."): value for key, value in model.metadata.items()}
+    model.metadata |= {"general.architecture": "gemma3", "gemma3.attention.sliding_window": 8}
+    model.metadata["tokenizer.chat_template"] = (
+        "{% for m in messages if m.role == 'user' %}{{ m.content }}{% endfor %}?"
+    )
+    for name, width in {"attn_q_norm": 32, "attn_k_norm": 32, "post_attention_norm": 64, "post_ffw_norm": 64}.items():
+        model.tensors |= {f"blk.{layer}.{name}.weight": np.ones(width, np.float32) for layer in range(2)}
+    banned = [f"--logit-bias={token}-inf" for token in [*range(32), *range(127, 260)]]
+    terminal = chat(model.write(tmp_path / "windowed.gguf"), "-n", 300, "--verbose", *banned)
+    terminal.send("x" * 70 + "\r")
+    # BOS, the message and "?", less the 16 tokens before which the checkpoint lies.
+    assert re.search(r"prompt cache count: +56 token", terminal.send("y\r"))
 
 
 @pytest.mark.parametrize("keys", [CTRL_D, "/bye\r"])

@@ -18,6 +18,7 @@ def words(line, model):
         "--model MODEL Hi --gpu-layers auto --threads -1 --ctx-size=256 -ctk f16 -ctv F16",
         "MODEL Hi --n-gpu-layers -1 -dev CPU --no-warmup",
         "MODEL Hi --device none",
+        "MODEL Hi --cache-type Q4_0 -ctk q8_0",
         "-fa MODEL Hi",
         "-fa -m MODEL Hi --flash-attn",
         "-fa 1 --flash-attn on -fa AUTO --flash-attn=true MODEL Hi",
@@ -59,7 +60,10 @@ def test_what_is_not_honoured_gets_a_notice_even_with_logs_off(candor, hello, fl
         ("run MODEL Hi --top-p 1.5", "--top-p: .* from 0 to 1"),
         ("run MODEL Hi -l 15", r"TOKEN\+BIAS"),
         ("run MODEL Hi -l 99999+1", "token 99999"),
-        ("run MODEL Hi -ctk q8_0", "always f16"),
+        ("run MODEL Hi -ctk q5_1", "choose f16, q8_0 or q4_0"),
+        ("embed MODEL Hi", "probably not an embedding model"),
+        ("embed MODEL Hi --pooling rank", "not mean, cls or last"),
+        ("embed MODEL --pooling last", "no text to embed"),
         ("run MODEL Hi --device tpu7", "tpu7"),
         ("run MODEL Hi -p there", "both -p and"),
         ("run MODEL Hi --raw -sys brief", "--raw skips the chat template"),
@@ -79,7 +83,9 @@ def test_mistakes_are_named(candor, hello, line, message):
     assert re.search(message, candor.error(*words(line, hello)))
 
 
-@pytest.mark.parametrize("command", ["run", "bench", "perplexity", "tokenize", "devices", "pull", "list", "show", "rm"])
+@pytest.mark.parametrize(
+    "command", ["run", "embed", "bench", "perplexity", "tokenize", "devices", "pull", "list", "show", "rm"]
+)
 def test_every_flag_in_the_help_is_in_the_manual(candor, command):
     assert re.search(rf"^  {command} ", candor("--help").stdout, re.MULTILINE)
     manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("commands.md", "store.md"))
