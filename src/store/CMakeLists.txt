@@ -6,4 +6,4 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 candor_library(store
   PUBLIC candor_formats candor_convert
-  PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json PkgConfig::utf8proc)
+  PRIVATE candor_models candor_text CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json PkgConfig::utf8proc)

@@ -3,15 +3,25 @@
 #include <set>
 
 #include "base/log.h"
+#include "formats/model_file.h"
+#include "models/model.h"
 #include "store/choice.h"
 #include "store/conversion.h"
 #include "store/hub_cache.h"
 #include "store/intake.h"
 #include "store/lookup.h"
 #include "store/space.h"
+#include "text/tokenizer.h"
 
 namespace candor::store {
 namespace {
+
+// A hash shows only that the file is what was uploaded.
+void check_runnable(const std::filesystem::path& path) {
+  const ModelFile file(path);
+  build_model(file, {.embeddings = is_embedding_model(file.metadata()), .pooling = Pooling::mean});
+  const Tokenizer readable(file.metadata());
+}
 
 // One pull, from the moment that the repository's files are known.
 class Intake {
@@ -81,15 +91,28 @@ class Intake {
   Pulled store(const std::optional<Conversion>& conversion) {
     const std::optional<Entry> old = find_entry(shelf_.path(), entry_.tag);
     bool changed = !old || old->files != entry_.files || old->fingerprint != entry_.fingerprint || !old->is_present();
+    bool refused_update = false;
+    const auto check = [&] {
+      try {
+        check_runnable(entry_.gguf_paths().front());
+      } catch (const Error& error) {
+        refused_update = old.has_value();
+        throw Error(
+            fmt::format("what {} holds cannot be run: {}", revision_.repository, error.cause()),
+            old ? "the stored model stays as it was"
+                : fmt::format("choose another repository; `candor rm {}` deletes the download", entry_.full_name()));
+      }
+    };
     const auto bring_in = [&] {
       const bool convert = conversion && !find_current_conversion(shelf_.path(), entry_.tag, entry_.files);
       check_space(entry_.full_name(), missing_bytes(), convert ? conversion->estimated_bytes : 0);
       for (const HubFile& file : entry_.files) changed = cache_.fetch(file) || changed;
+      if (!conversion) check();
       cache_.publish();
       if (convert) convert_entry(entry_, snapshot(), *conversion, observer_);
       changed = changed || convert;
     };
-    shelf_.add(entry_, bring_in, [&] { return has_progress(); });
+    shelf_.add(entry_, bring_in, [&] { return !refused_update && has_progress(); });
     if (!old) return {local_model(entry_), PullOutcome::stored};
     return {local_model(entry_), changed ? PullOutcome::updated : PullOutcome::up_to_date};
   }

@@ -129,6 +129,28 @@ def test_a_killed_update_leaves_the_old_model(candor, repository, saying, store,
     assert [blob.read_bytes() for blob in store.blobs()] == [repository.files[FILE]]
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda _: b"<!DOCTYPE html><html></html>", "HTML"),
+        (lambda model: model[:-1000], "truncated"),
+        (lambda model: model.replace(b"llama", b"mamba"), '"mamba" is not supported'),
+        (lambda model: model.replace(b"gpt-2", b"gpt-9"), '"gpt-9"'),
+    ],
+)
+def test_an_upload_that_cannot_be_run_replaces_nothing(candor, repository, store, spoil, cause):
+    good = repository.files[FILE]
+    repository.files[FILE] = spoil(good)
+    assert cause in candor.error("pull", NAME)
+    assert "ready" not in store.states().values()
+    repository.files[FILE] = good
+    candor("pull", NAME)
+    repository.files[FILE] = spoil(good)
+    assert "the stored model stays" in candor.error("pull", NAME)
+    assert store.answer(NAME) == "four"
+    assert [blob.read_bytes() for blob in store.blobs()] == [good]
+
+
 @pytest.mark.parametrize("limit_bytes", [0, 70_000])
 def test_a_failed_write_loses_nothing(candor, hub, repository, saying, store, limit_bytes):
     candor("pull", NAME)

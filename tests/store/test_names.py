@@ -53,8 +53,8 @@ def test_a_name_is_fetched_once_and_then_needs_no_hub(hub, repository, store, na
         ("model", "", "model", None),
     ],
 )
-def test_the_choice_among_files(candor, hub, files, tag, chosen, notice):
-    hub.add("acme/m", {f"{name}.gguf": name.encode() for name in files.split()})
+def test_the_choice_among_files(candor, hub, saying, files, tag, chosen, notice):
+    hub.add("acme/m", {f"{name}.gguf": saying(name) for name in files.split()})
     stderr = candor("pull", f"acme/m{tag}", "--log-disable").stderr
     assert hub.downloads() == [(f"{chosen}.gguf", 0)]
     assert re.search(notice, stderr) if notice else stderr == ""
