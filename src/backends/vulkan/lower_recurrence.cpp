@@ -18,11 +18,11 @@ void Lowering::lower(const op::CausalConvolution& op) {
 }
 
 void Lowering::lower(const op::DeltaScan& op) {
-  constexpr std::uint32_t workgroup_columns = 64;
+  const std::uint32_t workgroup_columns = op.key_width <= 128 ? 64 : 32;  // So a thread has at most 32 numbers.
   // A number of the state takes four multiplications a token, at about a quarter of a matmul's pace.
   const double number_cost = 16.0 * shape_.rows + 8 * Dispatch::byte_cost * shape_.sequences;
   dispatches_.push_back(
-      {.specialization = {Kernel::delta_scan, {op.key_width}},
+      {.specialization = {Kernel::delta_scan, {op.key_width, workgroup_columns}},
        .bindings = {.in = region(op.in),
                     .out = region(op.out),
                     .residual = region(op.decays.value),

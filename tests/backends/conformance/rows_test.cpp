@@ -21,7 +21,7 @@ TEST(Conformance, EmbedsByPositionAndAddsTables) {
 }
 
 TEST(Conformance, Normalizes) {
-  for (const std::uint32_t width : {2, 70, 1031}) {
+  for (const std::uint32_t width : {2, 70, 1031, 8200}) {
     RandomTensors random;
     random.add_vector("scale.weight", width, 1);
     Builder b(random.tensors());

@@ -3,12 +3,13 @@ candor_test_program(vulkan candor_conformance candor_vulkan)
 # One run of the program on one driver, under the validation layer. A driver that is not installed shows as disabled.
 function(test_on_driver name manifest filter)
   add_test(NAME vulkan.${name} COMMAND vulkan_test --gtest_brief=1 --gtest_filter=${filter})
-  set(environment
-    VK_ICD_FILENAMES=${manifest}
-    VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
-    VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
-    CANDOR_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}
-    ${ARGN})
+  set(environment VK_ICD_FILENAMES=${manifest} CANDOR_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name} ${ARGN})
+  # The layer leaks, and is unloaded before a sanitizer could tell that the leaks are its own.
+  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+    list(APPEND environment
+      VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+      VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+  endif()
   set_tests_properties(vulkan.${name} PROPERTIES
     ENVIRONMENT "${environment}" FAIL_REGULAR_EXPRESSION "Validation (Error|Warning|Performance)" LABELS driver)
   if(NOT manifest)

@@ -15,6 +15,10 @@
 #include "support/files.h"
 #include "support/random_model.h"
 
+// lavapipe's compiler leaks a little for each pipeline.
+// NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer asks for it by this name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libLLVM"; }
+
 namespace candor::test {
 namespace {
 

@@ -1,18 +1,18 @@
 #version 450
-// The gated delta rule along one run, for 64 columns of one head's state, [key width][value width]. The state stays in
-// registers: a thread has a quarter of a column. As the new S^T q is decay * S^T q + (k . q) * correction, a token takes
-// one exchange among the quarters. What does not depend on the state is prepared for CHUNK tokens at once.
+// The gated delta rule along one run, for COLUMNS of one head's state, [key width][value width]. The state stays in
+// registers: a thread has one band of a column. As the new S^T q is decay * S^T q + (k . q) * correction, a token takes
+// one exchange among the bands. What does not depend on the state is prepared for CHUNK tokens at once.
 // The decays come in the residual's binding. Vectors: the decays' biases, their rates, the strengths.
-// Grid: (value width / 64, runs * heads).
+// Grid: (value width / COLUMNS, runs * heads).
 #include "prelude.glsl"
 #include "activation.glsl"
 #include "step.glsl"
 
 layout(constant_id = 1) const uint KEY_WIDTH = 16;
+layout(constant_id = 2) const uint COLUMNS = 64;
 layout(local_size_x = 256) in;
 
 const uint THREADS = gl_WorkGroupSize.x;
-const uint COLUMNS = 64;
 const uint BANDS = THREADS / COLUMNS;
 const uint BAND_QUADS = (KEY_WIDTH + 4 * BANDS - 1) / (4 * BANDS);
 const uint QUADS = BANDS * BAND_QUADS;
@@ -84,6 +84,8 @@ void prepare(uint first_row, uint last_row) {
 
 vec4 memory[BAND_QUADS];
 
+bool has_key(uint index) { return KEY_WIDTH == 4 * QUADS || index < KEY_WIDTH; }
+
 // Gives the token's output for this thread's column.
 float advance(uint token) {
   const uint thread = thread_index(), column = thread % COLUMNS;
@@ -117,7 +119,7 @@ void main() {
   const bool resumes = position_of(first_row) != 0;
   [[unroll]] for (uint k = 0; k < 4 * BAND_QUADS; ++k) {
     const float stored = state[from + min(first_key + k, KEY_WIDTH - 1) * value_width];
-    memory[k / 4][k % 4] = resumes && first_key + k < KEY_WIDTH ? stored : 0;
+    memory[k / 4][k % 4] = resumes && has_key(first_key + k) ? stored : 0;
   }
 
   [[dont_unroll]] for (uint row = first_row; row < end_row; row += CHUNK) {
@@ -131,6 +133,6 @@ void main() {
   if (column >= value_width) return;
   const uint to = (state_to(first_row) * heads + head) * KEY_WIDTH * value_width + column;
   [[unroll]] for (uint k = 0; k < 4 * BAND_QUADS; ++k) {
-    if (first_key + k < KEY_WIDTH) state[to + (first_key + k) * value_width] = memory[k / 4][k % 4];
+    if (has_key(first_key + k)) state[to + (first_key + k) * value_width] = memory[k / 4][k % 4];
   }
 }

@@ -11,6 +11,7 @@ layout(local_size_x_id = 5) in;
 
 const uint THREADS = gl_WorkGroupSize.x;
 const uint SHARE = (WIDTH + THREADS - 1) / THREADS;
+const bool SCALES_EARLY = SHARE <= 32;  // Which hides the wait for the scale, and takes registers.
 
 #include "sum.glsl"
 
@@ -21,6 +22,8 @@ layout(push_constant) uniform Arguments {
 };
 
 uint column_of(uint i) { return i * THREADS + thread_index(); }
+// A constant for all but the last, or each would take a register for its mask.
+bool exists(uint i) { return i + 1 < SHARE || column_of(i) < WIDTH; }
 
 void main() {
   const uint start = (gl_WorkGroupID.y * parts + gl_WorkGroupID.x) * WIDTH;
@@ -28,7 +31,7 @@ void main() {
   float sum = 0;
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
     values[i] = inputs[start + min(column_of(i), WIDTH - 1)];
-    sum += column_of(i) < WIDTH ? values[i] : 0;
+    sum += exists(i) ? values[i] : 0;
   }
   float mean = 0;
   if (CENTRED) {
@@ -38,13 +41,14 @@ void main() {
   float squares = 0;
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
     values[i] -= mean;
-    squares += column_of(i) < WIDTH ? values[i] * values[i] : 0;
-    values[i] *= vector_at(0, min(column_of(i), WIDTH - 1));
+    squares += exists(i) ? values[i] * values[i] : 0;
+    if (SCALES_EARLY) values[i] *= vector_at(0, min(column_of(i), WIDTH - 1));
   }
   const float inverse_size = inversesqrt(workgroup_sum(squares) / float(WIDTH) + epsilon);
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
-    if (column_of(i) >= WIDTH) continue;
+    if (!exists(i)) continue;
     float result = values[i] * inverse_size;
+    if (!SCALES_EARLY) result *= vector_at(0, column_of(i));
     if (HAS_BIAS) result += vector_at(1, column_of(i));
     if (HAS_RESIDUAL) result += residuals[start + column_of(i)];
     outputs[start + column_of(i)] = result * factor;
