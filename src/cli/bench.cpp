@@ -9,7 +9,6 @@
 #include "cli/model_flags.h"
 #include "cli/values.h"
 #include "formats/model_file.h"
-#include "models/model.h"
 
 // Measures what llama-bench measures: random tokens through the model, with neither tokenizer nor sampler.
 namespace candor::cli {
@@ -88,11 +87,10 @@ void run_tests(const store::LocalModel& model, const ModelFile& file, const Load
   for (const BenchTest& test : options.tests) {
     settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
   }
-  const auto layers = static_cast<std::uint32_t>(build_model(file, settings.model).plan.layer_starts.size());
-  const std::vector<DeviceShare> shares = choose_devices(choice.devices, layers);
+  LoadPlan plan = plan_implied_context(file, settings, "the largest sum of -p or -n, and -d");
   // Before the model is loaded, so that the memory it reads adds nothing to the peak.
-  const double bytes_per_second = measure_bytes_per_second(shares);
-  Engine engine(file, settings, shares);
+  const double bytes_per_second = measure_bytes_per_second(plan.shares);
+  Engine engine(file, std::move(plan));
   if (options.show_progress) announce(model.name, engine);
 
   Bench bench(engine, settings.batch_rows);

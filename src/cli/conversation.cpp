@@ -9,7 +9,8 @@
 #include "base/units.h"
 #include "cli/engine_flags.h"
 #include "cli/progress.h"
-#include "models/model.h"
+#include "engine/memory_plan.h"
+#include "text/utf8.h"
 
 namespace candor::cli {
 namespace {
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_counted_bytes = 1 * MiB;
+constexpr std::size_t counted_part_bytes = 128 * KiB;
 
 std::size_t longest_token_bytes(const Tokenizer& tokenizer) {
   std::size_t longest = 1;
@@ -34,6 +36,20 @@ SamplingSettings sampling_for(const RunOptions& options, const Metadata& metadat
     for (const Token token : tokenizer.end_of_generation()) settings.logit_bias.push_back({token, LogitBias::ban});
   }
   return settings;
+}
+
+void check_variables(const RunOptions& options, const Metadata& metadata) {
+  for (const auto& [key, value] : options.chat.variables.entries()) {
+    const std::string_view name = key.text().view();
+    if (name == "messages" || name == "add_generation_prompt") {
+      throw Error(fmt::format("the template's variable {} is Candor's to set", quote(name)),
+                  "leave it out of --chat-template-kwargs");
+    }
+    const std::string_view source =
+        options.chat_template ? std::string_view(*options.chat_template) : metadata.string("tokenizer.chat_template");
+    if (source.find(name) != std::string_view::npos) continue;
+    log::notice(fmt::format("the chat template has no variable {}, so setting it has no effect", quote(name)));
+  }
 }
 
 void show_prompt(const Tokenizer& tokenizer, const std::vector<Token>& prompt) {
@@ -77,9 +93,11 @@ Conversation::Conversation(const store::LocalModel& model, const RunOptions& opt
       name_(model.name),
       file_(model.path),
       context_ceiling_(build_model(file_, options.engine.model).context_ceiling),
+      context_(options.engine.context.value_or(0) == 0 ? context_ceiling_ : *options.engine.context),
       tokenizer_(file_.metadata()),
       sampler_(sampling_for(options, file_.metadata(), tokenizer_), tokenizer_.size()) {
   if (!options.raw) chat_.emplace(tokenizer_, file_.metadata(), options.chat_template);
+  check_variables(options, file_.metadata());
   clear();
 }
 
@@ -88,28 +106,35 @@ void Conversation::clear() {
   if (options_.system) messages_.push_back({"system", *options_.system});
 }
 
-std::uint32_t Conversation::context() const {
-  if (engine_) return engine_->context();
-  const std::uint32_t asked = options_.engine.context.value_or(0);
-  return asked == 0 ? context_ceiling_ : asked;
-}
-
 std::string Conversation::ways_to_more_context() const {
   const bool has_turns = messages_.size() > (options_.system ? 1 : 0);
   return fmt::format("{}{}", has_turns && chatting_ ? "/clear forgets the conversation so far\n" : "",
-                     context() < context_ceiling_
+                     context_ < context_ceiling_
                          ? fmt::format("-c sets the context, up to {} for this model", context_ceiling_)
                          : "this model has no longer context");
 }
 
+void Conversation::check_length(std::size_t tokens, std::string_view bound) const {
+  if (tokens <= context_) return;
+  throw Error(fmt::format("the prompt is too long: {}{} tokens, and the context holds {}", bound, tokens, context_),
+              "send less text\n" + ways_to_more_context());
+}
+
+// Megabytes that cannot fit are refused without the time and memory that all their tokens would take.
+void Conversation::check_size(std::string_view text) const {
+  const std::size_t longest = longest_token_bytes(tokenizer_);
+  check_length(text.size() / longest, "at least ");
+  Utf8Stream whole_characters;
+  for (std::size_t start = 0, tokens = 0; start < text.size(); start += counted_part_bytes) {
+    const std::string part = whole_characters.push(text.substr(start, counted_part_bytes));
+    const std::size_t count = tokenizer_.encode(part, {.add_special = false, .parse_control = options_.raw}).size();
+    tokens += count - std::min(count, longest);  // The cut may have turned one token into one for each byte.
+    check_length(tokens, "at least ");
+  }
+}
+
 std::vector<Token> Conversation::prompt_for(const std::string& text) const {
-  const auto check_length = [&](std::size_t tokens, std::string_view bound) {
-    if (tokens <= context()) return;
-    throw Error(fmt::format("the prompt is too long: {}{} tokens, and the context holds {}", bound, tokens, context()),
-                "send less text\n" + ways_to_more_context());
-  };
-  // Megabytes that cannot fit are refused without the time and memory that their tokens would take.
-  if (text.size() > max_counted_bytes) check_length(trim(text).size() / longest_token_bytes(tokenizer_), "at least ");
+  if (text.size() > max_counted_bytes) check_size(trim(text));
   std::vector<Message> messages = messages_;
   messages.push_back({"user", text});
   std::vector<Token> prompt = chat_ ? chat_->encode(messages, options_.chat) : tokenizer_.encode(text);
@@ -117,9 +142,13 @@ std::vector<Token> Conversation::prompt_for(const std::string& text) const {
   return prompt;
 }
 
-void Conversation::load() {
+void Conversation::load(const std::optional<std::string>& first) {
+  const std::size_t first_tokens = first ? prompt_for(*first).size() : 0;
   const Clock::time_point started = Clock::now();
-  sequence_.emplace(engine_.emplace(file_, options_.engine).new_sequence());
+  LoadPlan plan = plan_load(file_, options_.engine);
+  context_ = plan.context;
+  check_length(first_tokens, "");
+  sequence_.emplace(engine_.emplace(file_, std::move(plan)).new_sequence());
   load_time_ = Clock::now() - started;
   announce(name_, *engine_);
 }
@@ -155,7 +184,7 @@ void Conversation::answer(const std::string& text, const std::vector<Token>& pro
     messages_.push_back({"assistant", generation.text});
   }
   if (generation.ending == Ending::context_full) {
-    log::notice(Error(fmt::format("the reply is unfinished: the context of {} tokens is full", context()),
+    log::notice(Error(fmt::format("the reply is unfinished: the context of {} tokens is full", context_),
                       ways_to_more_context())
                     .what());
   }

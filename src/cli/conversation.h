@@ -21,7 +21,8 @@ class Conversation {
   // The messages so far and then `text`, as tokens. More than the context holds is an error.
   std::vector<Token> prompt_for(const std::string& text) const;
 
-  void load();
+  // A `first` message that does not fit is refused before the model is loaded.
+  void load(const std::optional<std::string>& first);
 
   // Prints the reply to `prompt`, which came from `text`, and remembers both. Ctrl-C, if it is being caught, ends it.
   void answer(const std::string& text, const std::vector<Token>& prompt);
@@ -30,8 +31,8 @@ class Conversation {
   void clear();
 
  private:
-  // Before the model is loaded, the most that it can turn out to be.
-  std::uint32_t context() const;
+  void check_length(std::size_t tokens, std::string_view bound) const;
+  void check_size(std::string_view text) const;
   std::string ways_to_more_context() const;
 
   const RunOptions& options_;
@@ -39,6 +40,7 @@ class Conversation {
   std::string name_;
   ModelFile file_;
   std::uint32_t context_ceiling_;
+  std::uint32_t context_;  // Before the load is planned, the most that it can turn out to be.
   Tokenizer tokenizer_;
   std::optional<Chat> chat_;  // Absent under --raw.
   Sampler sampler_;

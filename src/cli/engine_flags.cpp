@@ -165,6 +165,15 @@ std::vector<LoadChoice> EngineFlags::combinations() const {
   return choices;
 }
 
+LoadPlan plan_implied_context(const ModelFile& file, const EngineSettings& settings, std::string_view what_sets_it) {
+  try {
+    return plan_load(file, settings);
+  } catch (const Error& error) {
+    if (error.remedy().find("-c") == std::string::npos) throw;
+    throw Error(error.cause(), fmt::format("{}\nin place of -c, this command takes {}", error.remedy(), what_sets_it));
+  }
+}
+
 void announce(const std::string& model_name, const Engine& engine) {
   std::vector<std::string> places;
   for (const DeviceShare& share : engine.devices()) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/flags.h"
-#include "engine/engine.h"
+#include "engine/memory_plan.h"
 
 namespace candor::cli {
 
@@ -35,6 +35,9 @@ class EngineFlags {
  private:
   std::vector<std::vector<std::string>> values_;  // As typed, for each setting.
 };
+
+// For a command that has no -c, whose context is `what_sets_it`; a refusal's advice then says so.
+LoadPlan plan_implied_context(const ModelFile& file, const EngineSettings& settings, std::string_view what_sets_it);
 
 // Names the devices and the context in use on standard error.
 void announce(const std::string& model_name, const Engine& engine);

@@ -86,9 +86,8 @@ void run(Flags& flags) {
 
   Conversation conversation(fetch_model(options.model), options, chatting);
   const std::optional<std::string> first = first_message(options, on_terminal);
-  // Tried now for its errors; loading may then settle on a context that is smaller still.
-  if (first) conversation.prompt_for(*first);
-  conversation.load();
+  if (first && first->empty() && !options.raw) throw flags.usage_error("the prompt is empty");
+  conversation.load(first);
   if (chatting) return chat(conversation, options, first);
   conversation.answer(*first, conversation.prompt_for(*first));
 }

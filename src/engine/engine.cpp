@@ -44,16 +44,13 @@ bool all_finite(std::span<const float> values) {
 
 }  // namespace
 
-struct Engine::State {
-  State(const ModelFile& file, Model built, std::optional<std::vector<DeviceShare>> chosen,
-        const EngineSettings& settings)
-      : model(std::move(built)),
-        shares(chosen ? std::move(*chosen) : choose_devices(settings.devices, model.plan.layer_starts.size())),
-        memory(plan_memory(model, shares, settings)),
+struct Engine::State : LoadPlan {
+  State(const ModelFile& file, LoadPlan plan)
+      : LoadPlan(std::move(plan)),
         pools(model.plan, capacity()),
-        pipeline(model.plan, memory.layouts, load_stages(file, model.plan, shares, memory.layouts)) {}
+        pipeline(model.plan, layouts, load_stages(file, model.plan, shares, layouts)) {}
 
-  const Capacity& capacity() const { return memory.layouts.front().capacity; }
+  const Capacity& capacity() const { return layouts.front().capacity; }
 
   void check(std::span<const Feed> feeds) const {
     std::set<const Sequence*> sequences;
@@ -61,8 +58,8 @@ struct Engine::State {
     std::size_t needed_seats = 0;
     for (const Feed& feed : feeds) {
       if (!sequences.insert(feed.sequence).second) throw std::logic_error("a sequence is fed twice at once");
-      if (const std::size_t length = feed.sequence->tokens().size() + feed.tokens.size(); length > memory.context) {
-        throw Error(fmt::format("{} tokens do not fit the context of {}", length, memory.context),
+      if (const std::size_t length = feed.sequence->tokens().size() + feed.tokens.size(); length > context) {
+        throw Error(fmt::format("{} tokens do not fit the context of {}", length, context),
                     "shorten the text, or pass a larger context with -c");
       }
       for (const Token token : feed.tokens) {
@@ -80,27 +77,23 @@ struct Engine::State {
       throw Error(fmt::format("the model was loaded with room for the state of {} sequences", capacity().sequences));
     }
     if (needed_pages > pools.pages.free()) {
-      throw Error(fmt::format("the sequences together do not fit the context of {} tokens", memory.context),
+      throw Error(fmt::format("the sequences together do not fit the context of {} tokens", context),
                   "pass a larger context with -c");
     }
   }
 
-  Model model;
-  std::vector<DeviceShare> shares;
-  MemoryPlan memory;
   SequencePools pools;
   Pipeline pipeline;
 };
 
-Engine::Engine(const ModelFile& file, const EngineSettings& settings)
-    : state_(std::make_unique<State>(file, build_model(file, settings.model), std::nullopt, settings)) {}
-
 Engine::Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices)
-    : state_(std::make_unique<State>(file, build_model(file, settings.model), std::move(devices), settings)) {}
+    : Engine(file, plan_load(file, settings, std::move(devices))) {}
+
+Engine::Engine(const ModelFile& file, LoadPlan plan) : state_(std::make_unique<State>(file, std::move(plan))) {}
 
 Engine::~Engine() = default;
 
-std::uint32_t Engine::context() const { return state_->memory.context; }
+std::uint32_t Engine::context() const { return state_->context; }
 std::uint32_t Engine::sequences() const { return state_->capacity().sequences; }
 std::uint32_t Engine::vocabulary_size() const { return state_->model.vocabulary_size; }
 const std::vector<DeviceShare>& Engine::devices() const { return state_->shares; }
@@ -108,7 +101,7 @@ Sequence Engine::new_sequence() { return Sequence(state_->pools); }
 
 std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
   std::uint64_t bytes = 0;
-  for (const StageLayout& layout : state_->memory.layouts) bytes += layout.bytes(use);
+  for (const StageLayout& layout : state_->layouts) bytes += layout.bytes(use);
   return bytes;
 }
 

@@ -15,6 +15,7 @@
 namespace candor {
 
 class ModelFile;
+struct LoadPlan;
 
 struct EngineSettings {
   DeviceRequest devices;
@@ -41,9 +42,9 @@ using LogitsSink = FunctionRef<void(std::size_t feed_index, std::size_t token_in
 // A model loaded onto its devices. The file outlives it, and it outlives its sequences.
 class Engine {
  public:
-  Engine(const ModelFile& file, const EngineSettings& settings);
-  // On devices that are already chosen, whatever `settings.devices` says.
-  Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices);
+  // On `devices` if there are any, whatever `settings.devices` says.
+  Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices = {});
+  Engine(const ModelFile& file, LoadPlan plan);
   ~Engine();
 
   std::uint32_t context() const;

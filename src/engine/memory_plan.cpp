@@ -17,6 +17,11 @@ constexpr std::uint32_t context_step = 256;
 // What a context that nobody asked for leaves to the desktop and other programs.
 std::uint64_t headroom_bytes(std::uint64_t free_bytes) { return std::min(3 * GiB / 2, free_bytes * 15 / 100); }
 
+struct MemoryPlan {
+  std::uint32_t context = 0;
+  std::vector<StageLayout> layouts;
+};
+
 class Planner {
  public:
   Planner(const Model& model, std::span<const DeviceShare> shares, const EngineSettings& settings)
@@ -92,8 +97,6 @@ std::uint32_t default_context(const Planner& planner, const Model& model) {
                    std::min(limit, context_step)});
 }
 
-}  // namespace
-
 MemoryPlan plan_memory(const Model& model, std::span<const DeviceShare> shares, const EngineSettings& settings) {
   if (settings.batch_rows == 0 || settings.sequences == 0)
     throw Error("a batch must have room for a token", "pass -ub 1 or more");
@@ -117,6 +120,15 @@ MemoryPlan plan_memory(const Model& model, std::span<const DeviceShare> shares, 
                                             : "choose a smaller model or quantization";
     throw Error(error.cause(), error.remedy() + "\n" + way_out);
   }
+}
+
+}  // namespace
+
+LoadPlan plan_load(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices) {
+  Model model = build_model(file, settings.model);
+  if (devices.empty()) devices = choose_devices(settings.devices, model.plan.layer_starts.size());
+  MemoryPlan memory = plan_memory(model, devices, settings);
+  return {std::move(model), std::move(devices), memory.context, std::move(memory.layouts)};
 }
 
 }  // namespace candor

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "engine/engine.h"
@@ -9,13 +8,16 @@
 
 namespace candor {
 
-struct MemoryPlan {
+// All that is decided before a weight is read.
+struct LoadPlan {
+  Model model;
+  std::vector<DeviceShare> shares;
   std::uint32_t context = 0;
-  std::vector<StageLayout> layouts;  // One for each device share.
+  std::vector<StageLayout> layouts;  // One for each share.
 };
 
-// Settles the context and lays the model out. A context or model that does not fit is refused with the figures and
-// with a setting that would.
-MemoryPlan plan_memory(const Model& model, std::span<const DeviceShare> shares, const EngineSettings& settings);
+// Chooses devices unless `devices` has them, settles the context and lays the model out. A context or model that does
+// not fit is refused with the figures and with a setting that would.
+LoadPlan plan_load(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices = {});
 
 }  // namespace candor

@@ -99,3 +99,16 @@ def test_a_prompt_that_cannot_be_answered(candor, random_model, flags, piped, ca
 @pytest.mark.parametrize("flag", ["-p", "-sys", "-r"])
 def test_an_argument_that_is_not_utf8(candor, random_model, flag):
     assert "not UTF-8 text: byte 3 is 0xe9" in refusal(candor, random_model, flag, b"caf\xe9!", input="Hi")
+
+
+def test_an_empty_prompt_is_refused(candor, random_model):
+    assert "the prompt is empty" in refusal(candor, random_model, "")
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"), [(70_000, "70001 tokens, and the context holds 65536"), (3 << 20, "at least 26")]
+)
+def test_a_prompt_too_long_for_a_long_context_is_refused_before_loading(candor, tmp_path, size, cause):
+    model = tiny_model.scripted_model(["y" * 100], context=200_000).write(tmp_path / "long.gguf")
+    stderr = candor("run", model, "--raw", "--device", "cpu", input=b"x" * size, status=1).stderr
+    assert stderr.startswith(f"error: the prompt is too long: {cause}")

@@ -32,7 +32,12 @@ def test_llama_cpp_spellings_work(candor, hello, line):
 
 @pytest.mark.parametrize(
     ("flags", "notice"),
-    [("-fa off", "flash attention stays on"), ("--mlock", "mlock has no effect"), ("-i", "no chat")],
+    [
+        ("-fa off", "flash attention stays on"),
+        ("--mlock", "mlock has no effect"),
+        ("-i", "no chat"),
+        ("--think off", 'no variable "enable_thinking"'),
+    ],
 )
 def test_what_is_not_honoured_gets_a_notice_even_with_logs_off(candor, hello, flags, notice):
     assert re.search(f"notice: .*{notice}", candor("run", hello, "Hi", "--log-disable", *flags.split()).stderr)
@@ -68,6 +73,8 @@ def test_what_is_not_honoured_gets_a_notice_even_with_logs_off(candor, hello, fl
         ("run MODEL Hi -p there", "both -p and"),
         ("run MODEL Hi --raw -sys brief", "--raw skips the chat template"),
         ("run MODEL Hi --chat-template-kwargs [1]", "not a JSON object"),
+        ('run MODEL Hi --chat-template-kwargs {"messages":1}', "Candor's to set"),
+        ("bench MODEL -d 512", "in place of -c, this command takes the largest sum"),
         ("run MODEL -f absent.txt", "cannot open absent.txt"),
         ("devices all", 'unexpected argument "all"'),
         ("tokenize MODEL", "0 texts"),
