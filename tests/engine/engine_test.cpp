@@ -128,6 +128,7 @@ TEST_F(EngineTest, SequencesInOneBatchDoNotSeeEachOther) {
   std::vector<Sequence> sequences;
   std::vector<Feed> feeds;
   sequences.reserve(texts.size());
+  feeds.reserve(texts.size());
   for (const std::vector<Token>& tokens : texts)
     feeds.push_back({&sequences.emplace_back(engine.new_sequence()), tokens, 3});
 

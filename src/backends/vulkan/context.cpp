@@ -38,6 +38,7 @@ Context::Context(const Gpu& gpu, const Extension& extension) : gpu_(gpu), device
   vkGetDeviceQueue(device(), gpu.queue_family, 0, &queue_);
 
   std::vector<VkDescriptorSetLayoutBinding> bindings;
+  bindings.reserve(Bindings::array_sizes.size());
   for (const std::uint32_t buffers : Bindings::array_sizes) {
     bindings.push_back({.binding = static_cast<std::uint32_t>(bindings.size()),
                         .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,

@@ -15,7 +15,7 @@ struct Specialization {
   Kernel kernel{};
   std::array<std::uint32_t, 7> constants{};
 
-  auto operator<=>(const Specialization&) const = default;
+  auto operator<=>(const Specialization&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 // The buffers of prelude.glsl, after the step table. An empty region is one that the kernel does not touch.

@@ -18,7 +18,14 @@
 namespace candor::test {
 namespace {
 
-using namespace vulkan;
+using vulkan::Buffer;
+using vulkan::Commands;
+using vulkan::Context;
+using vulkan::find_gpus;
+using vulkan::Gpu;
+using vulkan::make_device;
+using vulkan::MemoryUse;
+using vulkan::Pipelines;
 
 const Gpu& first_gpu() {
   static const Gpu gpu = [] {
