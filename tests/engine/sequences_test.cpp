@@ -42,6 +42,7 @@ TEST_P(Generators, SequencesInOneBatchDoNotSeeEachOther) {
   std::vector<Sequence> sequences;
   std::vector<Feed> feeds;
   sequences.reserve(texts.size());
+  feeds.reserve(texts.size());
   for (const std::vector<Token>& tokens : texts)
     feeds.push_back({&sequences.emplace_back(engine.new_sequence()), tokens, 3});
 

@@ -17,7 +17,7 @@ struct Specialization {
   Kernel kernel{};
   std::array<std::uint32_t, 8> constants{};
 
-  auto operator<=>(const Specialization&) const = default;
+  auto operator<=>(const Specialization&) const = default;  // NOLINT(modernize-use-nullptr): it misreads <=>
 };
 
 // The buffers of prelude.glsl, between the step table and the codebooks. An empty region is one that the kernel does

@@ -22,7 +22,14 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:libLLVM"; }
 namespace candor::test {
 namespace {
 
-using namespace vulkan;
+using vulkan::Buffer;
+using vulkan::Commands;
+using vulkan::Context;
+using vulkan::find_gpus;
+using vulkan::Gpu;
+using vulkan::make_device;
+using vulkan::MemoryUse;
+using vulkan::Pipelines;
 
 const Gpu& first_gpu() {
   static const Gpu gpu = [] {
