@@ -76,6 +76,10 @@ void describe_sampling(const Json& generation, Metadata& metadata) {
       metadata.set_number(fmt::format("general.sampling.{}", key), static_cast<float>(value.number()));
     }
   }
+  std::vector<std::int32_t> suppressed;
+  for (const Json& token : generation["suppress_tokens"].items())
+    suppressed.push_back(static_cast<std::int32_t>(token.count(0, INT32_MAX)));
+  if (!suppressed.empty()) metadata.set_integers("tokenizer.ggml.suppress_tokens", suppressed);
   // Both 0 and -1 are used for "no limit".
   if (const Json top_k = generation["top_k"]) {
     metadata.set_count("general.sampling.top_k", top_k.number() < 0 ? 0 : top_k.count(0, INT32_MAX));

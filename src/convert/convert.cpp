@@ -1,12 +1,12 @@
 #include "convert/convert.h"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "base/log.h"
-#include "base/strings.h"
 #include "convert/chat_settings.h"
-#include "convert/recipe.h"
+#include "convert/family.h"
+#include "convert/pooling.h"
 #include "convert/vocabulary.h"
 #include "convert/write.h"
 #include "formats/safetensors.h"
@@ -18,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using conversion::Recipe;
 using conversion::Source;
-using conversion::TensorRule;
 
 // Some repositories hold the same weights twice, or an adapter beside them.
 bool is_shard(std::string_view name) {
@@ -46,51 +45,8 @@ std::vector<fs::path> input_files(const fs::path& folder) {
   }
 }
 
-// Outermost first, as Python shows it.
-std::string shape_text(const std::vector<std::uint64_t>& shape) {
-  std::vector<std::string> sizes(shape.size());
-  std::transform(shape.rbegin(), shape.rend(), sizes.begin(), [](std::uint64_t size) { return std::to_string(size); });
-  return "[" + join(sizes, ", ") + "]";
-}
-
-// Every rule must find its tensor and every tensor its rule: one that was left over would be a part of the model lost.
-std::vector<Source> match_tensors(const Recipe& recipe, std::span<const Tensor> tensors) {
-  const std::string remedy = "check that config.json and the weights belong to the same model";
-  std::map<std::string_view, const Tensor*> unused;
-  for (const Tensor& tensor : tensors) {
-    // Older checkpoints store the rotary frequencies, which follow from the configuration.
-    if (!tensor.name.ends_with(".rotary_emb.inv_freq")) unused.emplace(tensor.name, &tensor);
-  }
-  std::vector<Source> sources;
-  for (const TensorRule& rule : recipe.tensors) {
-    auto found = unused.find(rule.source);
-    // A shared matrix is stored under either of its names.
-    if (found == unused.end() && recipe.tied_embeddings && rule.name == "token_embd.weight") {
-      found = unused.find("lm_head.weight");
-    }
-    if (found == unused.end()) {
-      if (rule.optional) continue;
-      throw Error(fmt::format("the weights lack tensor {}", quote(rule.source)), remedy);
-    }
-    const Tensor& tensor = *found->second;
-    if (tensor.shape != rule.shape) {
-      throw Error(fmt::format("tensor {} has the shape {}, but config.json implies {}", quote(tensor.name),
-                              shape_text(tensor.shape), shape_text(rule.shape)),
-                  remedy);
-    }
-    sources.push_back({{rule.name, tensor.type, tensor.shape, tensor.data}, rule.interleaved_head_size});
-    unused.erase(found);
-  }
-  if (!unused.empty()) {
-    throw Error(
-        fmt::format("tensor {} has no place in the model that config.json describes", quote(unused.begin()->first)),
-        remedy);
-  }
-  for (const auto& [name, values] : recipe.computed) {
-    sources.push_back({{name, WeightType::f32, {values.size()}, std::as_bytes(std::span(values))}});
-  }
-  return sources;
-}
+// Some multimodal models name their end tokens outside their text model.
+Json token_config(const Json& config) { return config["eos_token_id"] ? config : conversion::text_config(config); }
 
 }  // namespace
 
@@ -117,6 +73,7 @@ std::vector<std::string> files_to_convert(std::span<const std::string> repositor
   take_if([](const std::string& file) {
     return fs::path(file).parent_path() == conversion::more_templates_folder && file.ends_with(".jinja");
   });
+  take_if(conversion::describes_pooling);
   if (!take(safetensors_single_name) && !(take(safetensors_index_name) && take_if(is_shard))) {
     throw Error(fmt::format("there is no {}, nor a {} with its parts", safetensors_single_name, safetensors_index_name),
                 "use the model's safetensors files; PyTorch's .bin and .pth files are not read");
@@ -143,13 +100,18 @@ void convert_model(const fs::path& folder, const fs::path& output, std::optional
                    ConvertProgress progress, unsigned threads) {
   conversion::check_output(output, input_files(folder));
   const Json config = Json::read(folder / "config.json");
-  Recipe recipe = conversion::read_recipe(config);
+  conversion::read_recipe(config);  // It says why a model cannot be converted better than the weights would.
+  const std::optional<std::uint32_t> pooling = conversion::read_pooling(folder);
   const SafetensorsModel weights(folder);
-  const std::vector<Source> sources = match_tensors(recipe, weights.tensors());
+  std::set<std::string, std::less<>> names;
+  for (const StoredTensor& tensor : weights.tensors()) names.insert(conversion::plain_name(tensor.name));
+  Recipe recipe = conversion::read_recipe(config, std::move(names), pooling.has_value());
+  const std::vector<Source> sources = conversion::find_sources(recipe, weights.tensors());
 
   recipe.metadata.set_string("general.type", "model");
   recipe.metadata.set_string("general.name", model_name(folder));
-  conversion::describe_vocabulary(folder, config, recipe);
+  if (pooling) recipe.set_count("pooling_type", *pooling);
+  conversion::describe_vocabulary(folder, token_config(config), recipe);
   conversion::describe_chat_settings(folder, recipe);
   // A vocabulary that cannot be loaded is better found before the weights are written.
   const Tokenizer loaded(recipe.metadata);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "convert/quantization.h"
 #include "formats/metadata.h"
@@ -12,7 +14,7 @@ namespace candor::conversion {
 // such as Q4_K_M to mean one size and quality whoever made the file.
 class Mix {
  public:
-  Mix(const Quantization& quantization, const Metadata& metadata, bool has_output_matrix);
+  Mix(const Quantization& quantization, const Metadata& metadata, std::span<const Tensor> tensors);
 
   // Whatever the length of the tensor's rows.
   WeightType preferred_type(const Tensor& tensor) const;
@@ -20,12 +22,14 @@ class Mix {
   WeightType type(const Tensor& tensor) const;
 
  private:
-  bool is_sensitive_layer(const Tensor& tensor) const;
+  WeightType value_type(const Tensor& tensor) const;
 
   WeightType usual_;
-  bool has_output_matrix_;
   std::uint64_t layers_;
-  bool is_70b_;
+  bool has_output_matrix_ = false;
+  bool is_70b_ = false;
+  bool has_eight_experts_;
+  std::vector<std::uint64_t> value_layers_;  // Those that have a matrix for values, in order.
 };
 
 }  // namespace candor::conversion

@@ -1,5 +1,5 @@
 #include "convert/convert.h"
-#include "convert/recipe.h"
+#include "convert/family.h"
 #include "convert/write.h"
 
 namespace candor {
@@ -28,7 +28,7 @@ void quantize_model(const ModelFile& model, const std::filesystem::path& output,
     if (key.starts_with("split.") || key.starts_with("quantize.") || key == "general.alignment") metadata.erase(key);
   }
   std::vector<conversion::Source> sources;
-  for (const Tensor& tensor : model.tensors()) sources.push_back({tensor});
+  for (const Tensor& tensor : model.tensors()) sources.push_back(conversion::whole(tensor));
   conversion::write_model(output, std::move(metadata), sources, quantization, options, progress,
                           [&](std::span<const std::byte> range) { model.release(range); });
 }

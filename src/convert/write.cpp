@@ -22,81 +22,76 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t piece_weights = 1 << 14;
 constexpr std::uint64_t batch_weights = 1 << 22;
 
-// Weights are counted in the order of the output.
-void read_weights(const Source& source, std::uint64_t first, std::span<float> weights) {
-  const Tensor& tensor = source.tensor;
-  const std::uint64_t head_size = source.interleaved_head_size;
-  if (head_size == 0) return decode(tensor.type, tensor.data.subspan(encoded_bytes(tensor.type, first)), weights);
-
-  const std::uint64_t row_weights = tensor.rows() * tensor.columns() / tensor.shape.back();
-  while (!weights.empty()) {
-    const std::uint64_t row = first / row_weights;
-    const std::uint64_t column = first % row_weights;
-    const std::uint64_t in_head = row % head_size;
-    const std::uint64_t source_row = row - in_head + in_head / 2 + in_head % 2 * (head_size / 2);
-    const std::uint64_t count = std::min<std::uint64_t>(weights.size(), row_weights - column);
-    decode(tensor.type, tensor.data.subspan(encoded_bytes(tensor.type, source_row * row_weights + column)),
-           weights.first(count));
-    weights = weights.subspan(count);
-    first += count;
-  }
-}
-
 class Transcoder {
  public:
-  explicit Transcoder(unsigned threads) : pool_(threads), decoded_(threads * piece_weights) {}
+  explicit Transcoder(unsigned threads)
+      : pool_(threads), stored_(threads * piece_weights * sizeof(float)), decoded_(threads * piece_weights) {}
 
   // The result lasts until the next call.
   std::span<const std::byte> transcode(const Source& source, WeightType type, std::uint64_t first,
                                        std::uint64_t count) {
-    const Tensor& tensor = source.tensor;
-    // Quantizing again could only add error. Floats take the long way, which checks them and changes nothing.
-    if (type == tensor.type && traits(type).quantized()) {
-      return tensor.data.subspan(encoded_bytes(type, first), encoded_bytes(type, count));
-    }
     encoded_.resize(encoded_bytes(type, count));
     try {
       pool_.for_each(divide_up(count, piece_weights), [&](std::size_t piece, unsigned thread) {
         const std::uint64_t start = piece * piece_weights;
-        const auto weights =
-            std::span(decoded_).subspan(thread * piece_weights, std::min(piece_weights, count - start));
-        read_weights(source, first + start, weights);
-        encode(type, weights, std::span(encoded_).subspan(encoded_bytes(type, start)));
+        const std::uint64_t size = std::min(piece_weights, count - start);
+        const auto encoded = std::span(encoded_).subspan(encoded_bytes(type, start), encoded_bytes(type, size));
+        // Quantizing again could only add error. Floats take the long way, which checks them and changes nothing.
+        if (type == source.tensor.type && traits(type).quantized()) return source.read(first + start, encoded);
+        encode(type, read_weights(source, first + start, size, thread), encoded);
       });
     } catch (const Error& error) {
-      throw error.about("tensor " + quote(tensor.name));
+      throw error.about("tensor " + quote(source.tensor.name));
     }
     return encoded_;
   }
 
  private:
+  std::span<const float> read_weights(const Source& source, std::uint64_t first, std::uint64_t count, unsigned thread) {
+    const WeightType type = source.tensor.type;
+    const auto stored = std::span(stored_).subspan(thread * piece_weights * sizeof(float), encoded_bytes(type, count));
+    const auto weights = std::span(decoded_).subspan(thread * piece_weights, count);
+    source.read(first, stored);
+    decode(type, stored, weights);
+    if (source.adjust != nullptr) std::transform(weights.begin(), weights.end(), weights.begin(), source.adjust);
+    return weights;
+  }
+
   ThreadPool pool_;
-  std::vector<float> decoded_;  // A piece for each thread.
+  std::vector<std::byte> stored_;  // These two have a piece for each thread.
+  std::vector<float> decoded_;
   std::vector<std::byte> encoded_;
 };
 
 std::vector<Tensor> choose_types(const Metadata& metadata, std::span<const Source> sources,
                                  const Quantization& quantization, bool allow_requantize) {
-  const auto is_output = [](const Source& source) { return source.tensor.name == "output.weight"; };
-  const Mix mix(quantization, metadata, std::any_of(sources.begin(), sources.end(), is_output));
   std::vector<Tensor> tensors;
+  tensors.reserve(sources.size());
+  for (const Source& source : sources) tensors.push_back(source.tensor);
+  const Mix mix(quantization, metadata, tensors);
+  bool keeps_experts = false;
   std::size_t substituted = 0;
   std::set<std::string> substitutions;
-  for (const Source& source : sources) {
-    const Tensor& from = source.tensor;
-    const WeightType type = mix.type(from);
-    if (type != from.type && traits(from.type).quantized() && !allow_requantize) {
+  for (Tensor& tensor : tensors) {
+    // gpt-oss was trained with such experts, so they are the original.
+    if (tensor.type == WeightType::mxfp4 && tensor.name.ends_with("_exps.weight") && !allow_requantize) {
+      keeps_experts = true;
+      continue;
+    }
+    const WeightType type = mix.type(tensor);
+    if (type != tensor.type && traits(tensor.type).quantized() && !allow_requantize) {
       throw Error(
-          fmt::format("the model is quantized already: tensor {} is {}", quote(from.name), traits(from.type).name),
+          fmt::format("the model is quantized already: tensor {} is {}", quote(tensor.name), traits(tensor.type).name),
           "start from an F16 or BF16 file, for the best quality\n"
           "or pass --allow-requantize, and keep the errors of both quantizations");
     }
-    if (const WeightType preferred = mix.preferred_type(from); type != preferred) {
+    if (const WeightType preferred = mix.preferred_type(tensor); type != preferred) {
       ++substituted;
       substitutions.insert(fmt::format("{} for {}", traits(type).name, traits(preferred).name));
     }
-    tensors.push_back({from.name, type, from.shape});
+    tensor.type = type;
   }
+  if (keeps_experts) log::notice("the experts stay MXFP4: another type could only be larger or less exact");
   if (substituted > 0) {
     log::notice(fmt::format("{} of {} tensors get a larger type, as their rows are not a whole number of blocks: {}",
                             substituted, tensors.size(), join({substitutions.begin(), substitutions.end()}, ", ")));
@@ -134,18 +129,15 @@ void write_model(const fs::path& output, Metadata metadata, std::span<const Sour
 
   Transcoder transcoder(options.threads != 0 ? options.threads : usable_cores());
   write_gguf(output, metadata, tensors, [&](std::size_t index, ByteSink sink) {
-    const Tensor& from = sources[index].tensor;
-    const std::uint64_t weights = from.rows() * from.columns();
+    const std::uint64_t weights = tensors[index].rows() * tensors[index].columns();
     for (std::uint64_t first = 0; first < weights; first += batch_weights) {
       const std::uint64_t count = std::min(batch_weights, weights - first);
       const std::span<const std::byte> bytes = transcoder.transcode(sources[index], tensors[index].type, first, count);
       sink(bytes);
-      release(from.data.subspan(encoded_bytes(from.type, first), encoded_bytes(from.type, count)));
+      for (const std::span<const std::byte> input : sources[index].inputs) release(input);
       done_bytes += bytes.size();
       progress(done_bytes, total_bytes);
     }
-    // Interleaving, and the kernel's reading ahead, bring back some of what was released.
-    release(from.data);
   });
 }
 

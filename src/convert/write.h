@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "convert/convert.h"
+#include "convert/source.h"
 
 namespace candor::conversion {
-
-struct Source {
-  Tensor tensor;  // Under its name in the output.
-  // If not 0, the outermost axis is made of heads of this size, and each head's two halves are written interleaved.
-  std::uint64_t interleaved_head_size = 0;
-};
 
 // Throws unless `output` can become a new file without harm to any of `inputs`.
 void check_output(const std::filesystem::path& output, std::span<const std::filesystem::path> inputs);

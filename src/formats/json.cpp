@@ -38,8 +38,8 @@ void check_size(std::string_view text, std::size_t max_values) {
   }
 }
 
-nlohmann::json parse_object(std::string_view text, std::size_t max_values) {
-  if (!trim(without_byte_order_mark(text)).starts_with('{')) {
+nlohmann::json parse_text(std::string_view text, char opening, std::size_t max_values) {
+  if (!trim(without_byte_order_mark(text)).starts_with(opening)) {
     throw wrong_kind_of_file(std::as_bytes(std::span(text)), "JSON");
   }
   check_size(text, max_values);
@@ -85,9 +85,13 @@ Json::Json(std::shared_ptr<const Document> document, const nlohmann::json* value
     : document_(std::move(document)), value_(value), absent_keys_(std::move(absent_keys)) {}
 
 Json Json::parse(std::string_view text, std::string name, std::size_t max_values) {
+  return parse_root(text, '{', std::move(name), max_values);
+}
+
+Json Json::parse_root(std::string_view text, char opening, std::string name, std::size_t max_values) {
   nlohmann::json root;
   try {
-    root = parse_object(text, max_values);
+    root = parse_text(text, opening, max_values);
   } catch (const Error& error) {
     throw error.about(name);
   }
@@ -101,6 +105,11 @@ Json Json::read_optional(const std::filesystem::path& path) {
   if (is_listed(path)) return read(path);
   const auto document = std::make_shared<const Document>(path.string(), nullptr);
   return {document, &document->root};
+}
+
+std::vector<Json> Json::read_optional_list(const std::filesystem::path& path) {
+  if (!is_listed(path)) return {};
+  return parse_root(read_file(path, max_file_bytes), '[', path.string(), default_max_values).items();
 }
 
 Json::operator bool() const { return absent_keys_.empty() && !value_->is_null(); }

@@ -26,6 +26,8 @@ class Json {
   static Json read(const std::filesystem::path& path);
   // An absent file is an absent value.
   static Json read_optional(const std::filesystem::path& path);
+  // The items of a file that holds a list; an absent file has none.
+  static std::vector<Json> read_optional_list(const std::filesystem::path& path);
 
   explicit operator bool() const;
   bool is_string() const;
@@ -52,6 +54,7 @@ class Json {
   struct Document;
 
   Json(std::shared_ptr<const Document> document, const nlohmann::json* value, std::string absent_keys = {});
+  static Json parse_root(std::string_view text, char opening, std::string name, std::size_t max_values);
   void expect(bool is_right_kind, std::string_view kind) const;
 
   std::shared_ptr<const Document> document_;

@@ -1,10 +1,12 @@
 #include "formats/safetensors.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <set>
 
+#include "base/strings.h"
 #include "base/units.h"
 #include "formats/identify.h"
 #include "formats/json.h"
@@ -19,6 +21,13 @@ constexpr std::uint64_t max_header_bytes = 16 * MiB;
 constexpr std::size_t max_header_values = 1 << 19;
 constexpr std::uint64_t max_tensor_weights = std::uint64_t{1} << 40;
 constexpr std::uint64_t max_offset = std::uint64_t{1} << 48;
+
+struct ElementType {
+  std::string_view name;
+  std::uint64_t bytes;
+};
+
+constexpr auto element_types = std::to_array<ElementType>({{"F32", 4}, {"F16", 2}, {"BF16", 2}, {"U8", 1}, {"I64", 8}});
 
 // The file starts with the header's length and then the header, a JSON object.
 std::string_view header_text(std::span<const std::byte> file) {
@@ -35,18 +44,19 @@ std::string_view header_text(std::span<const std::byte> file) {
 }
 
 struct Entry {
-  Tensor tensor;
+  StoredTensor tensor;
   std::uint64_t begin, end;  // In the bytes that follow the header.
 };
 
 Entry read_entry(std::string_view name, const Json& description) {
   const std::string_view type_name = description["dtype"].string();
-  const std::optional<WeightType> type = find_weight_type(type_name);
-  if (!type || traits(*type).quantized()) {
+  const auto* type = std::find_if(element_types.begin(), element_types.end(),
+                                  [&](const ElementType& known) { return equal_ignoring_case(known.name, type_name); });
+  if (type == element_types.end()) {
     throw Error(fmt::format("tensor {} has the type {}, which is not supported", quote(name), quote(type_name)),
                 "use the model's original F32, F16 or BF16 weights, or a GGUF file");
   }
-  Tensor tensor{.name = std::string(name), .type = *type};
+  StoredTensor tensor{.name = std::string(name), .type = type->name};
 
   if (!description["shape"].is_list()) throw description["shape"].error("is not a list");
   std::uint64_t weights = 1;
@@ -60,16 +70,16 @@ Entry read_entry(std::string_view name, const Json& description) {
   if (offsets.size() != 2) throw description["data_offsets"].error("is not a pair of numbers");
   const std::uint64_t begin = offsets[0].count(0, max_offset);
   const std::uint64_t end = offsets[1].count(begin, max_offset);
-  if (end - begin != encoded_bytes(*type, weights)) {
-    throw damaged_file(fmt::format("tensor {} has {} bytes, but its shape needs {}", quote(name), end - begin,
-                                   encoded_bytes(*type, weights)));
+  if (end - begin != type->bytes * weights) {
+    throw damaged_file(
+        fmt::format("tensor {} has {} bytes, but its shape needs {}", quote(name), end - begin, type->bytes * weights));
   }
   return {std::move(tensor), begin, end};
 }
 
 }  // namespace
 
-std::vector<Tensor> parse_safetensors(std::span<const std::byte> file) {
+std::vector<StoredTensor> parse_safetensors(std::span<const std::byte> file) {
   const std::string_view text = header_text(file);
   const Json header = Json::parse(text, "its header", max_header_values);
   std::vector<Entry> entries;
@@ -92,7 +102,7 @@ std::vector<Tensor> parse_safetensors(std::span<const std::byte> file) {
     throw damaged_file(fmt::format("{} bytes follow the last tensor", file.size() - start - end));
   }
 
-  std::vector<Tensor> tensors;
+  std::vector<StoredTensor> tensors;
   for (Entry& entry : entries) {
     entry.tensor.data = file.subspan(start + entry.begin, entry.end - entry.begin);
     tensors.push_back(std::move(entry.tensor));
@@ -108,7 +118,7 @@ SafetensorsModel::SafetensorsModel(const fs::path& folder) {
   }
 }
 
-std::vector<Tensor> SafetensorsModel::open(const fs::path& path) {
+std::vector<StoredTensor> SafetensorsModel::open(const fs::path& path) {
   const MappedFile& file = files_.emplace_back(path);
   try {
     return parse_safetensors(file.bytes());
@@ -133,7 +143,7 @@ void SafetensorsModel::open_shards(const fs::path& folder) {
   for (auto& [shard, names] : names_by_shard) {
     const fs::path path = folder / shard;
     if (!is_listed(path)) throw Error(fmt::format("a part of the weights is missing: {}", path.string()), remedy);
-    for (Tensor& tensor : open(path)) {
+    for (StoredTensor& tensor : open(path)) {
       if (names.erase(tensor.name) == 0) {
         throw Error(
             fmt::format("{} holds tensor {}, which the index does not place there", path.string(), quote(tensor.name)),

@@ -19,13 +19,16 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t small_model_parameters = 3'000'000'000;
 constexpr std::uint64_t max_config_bytes = 16 * MiB;
 
-// From the sizes alone, because the choice is made before the weights are downloaded.
-std::uint64_t estimate_parameters(std::string_view config_text, std::span<const HubFile> files) {
-  const Json config = Json::parse(config_text, "config.json");
-  const bool float32 = config["dtype"].string_or(config["torch_dtype"].string_or("")) == "float32";
+std::uint64_t weight_bytes(std::span<const HubFile> files) {
   std::uint64_t bytes = 0;
   for (const HubFile& file : files) bytes += is_safetensors(file.path) ? file.size_bytes : 0;
-  return bytes / (float32 ? 4 : 2);
+  return bytes;
+}
+
+// From the sizes alone, because the choice is made before the weights are downloaded.
+std::uint64_t estimate_parameters(const Json& config, std::span<const HubFile> files) {
+  const bool float32 = config["dtype"].string_or(config["torch_dtype"].string_or("")) == "float32";
+  return weight_bytes(files) / (float32 ? 4 : 2);
 }
 
 Quantization choose_quantization(std::string_view name, std::string_view tag, std::uint64_t parameters) {
@@ -96,9 +99,11 @@ Conversion plan_conversion(std::string_view name, const fs::path& folder, std::s
   } catch (const Error& error) {
     throw error.about(name);
   }
-  const std::uint64_t parameters = estimate_parameters(config, files);
+  const Json settings = Json::parse(config, "config.json");
+  const std::uint64_t parameters = estimate_parameters(settings, files);
   const Quantization quantization = choose_quantization(name, tag, parameters);
-  const std::uint64_t bytes = encoded_bytes(quantization.type, parameters);
+  std::uint64_t bytes = encoded_bytes(quantization.type, parameters);
+  if (settings["quantization_config"]) bytes = std::max(bytes, weight_bytes(files));  // MXFP4 experts do not shrink.
   return {quantization, bytes + bytes / 10};  // Some matrices get a wider type, and there is the vocabulary.
 }
 

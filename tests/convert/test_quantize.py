@@ -7,10 +7,12 @@ import gguf
 import numpy as np
 import pytest
 import quantizer_cases
+import tiny_families
 import tiny_model
 from tiny_checkpoint import random_checkpoint
 
-LLAMA_QUANTIZE = json.loads((Path(__file__).parents[1] / "oracles" / "llama-quantize.json").read_text())["cases"]
+RECORDING = json.loads((Path(__file__).parents[1] / "oracles" / "llama-quantize.json").read_text())
+LLAMA_QUANTIZE = {case: entry["result"] for case, entry in RECORDING.items()}
 
 
 @pytest.fixture
@@ -35,6 +37,23 @@ def test_types_are_llama_quantizes_and_errors_no_larger(candor, tmp_path, record
         record_property(role, (ours["roles"][role]["error"], expected["error"]))
         assert ours["roles"][role]["types"] == expected["types"], role
         assert ours["roles"][role]["error"] <= expected["error"], role
+
+
+@pytest.mark.parametrize("family", quantizer_cases.FAMILIES)
+def test_each_family_gets_llama_quantizes_types(candor, tmp_path, family):
+    candor("convert", quantizer_cases.FAMILIES[family]().write(tmp_path / "tiny"), "-o", "in.gguf")
+    for quantization in quantizer_cases.QUANTIZATIONS:
+        candor("quantize", "in.gguf", "out.gguf", quantization)
+        assert quantizer_cases.types(tmp_path / "out.gguf") == LLAMA_QUANTIZE[f"{family}-{quantization}"], quantization
+
+
+def test_mxfp4_experts_are_kept_unless_requantizing_is_allowed(candor, tmp_path):
+    candor("convert", tiny_families.gpt_oss(mxfp4=True).write(tmp_path / "tiny"), "-o", "in.gguf")
+    assert "experts stay MXFP4" in candor("quantize", "in.gguf", "kept.gguf", "Q8_0").stderr
+    candor("quantize", "in.gguf", "changed.gguf", "Q8_0", "--allow-requantize")
+    for name, experts in (("kept.gguf", "MXFP4 MXFP4"), ("changed.gguf", "Q8_0 Q8_0")):
+        types = quantizer_cases.types(tmp_path / name)
+        assert (types["ffn_up_exps"], types["attn_q"]) == (experts, "Q8_0 Q8_0")
 
 
 def test_metadata_is_kept_and_the_output_is_named_after_the_input(candor, tmp_path, source):

@@ -167,9 +167,9 @@ TEST_F(Shards, PartsMustBelongTogether) {
 
 TEST(Safetensors, ReadsTensorsInFileOrder) {
   const std::string file = sample_safetensors();
-  const std::vector<Tensor> tensors = parse_safetensors(bytes_of(file));
+  const std::vector<StoredTensor> tensors = parse_safetensors(bytes_of(file));
   ASSERT_EQ(tensors.size(), 2U);
-  EXPECT_EQ(tensors[0].type, WeightType::bf16);
+  EXPECT_EQ(tensors[0].type, "BF16");
   EXPECT_EQ(tensors[0].shape, (std::vector<std::uint64_t>{3, 2}));
   EXPECT_EQ(text_of(tensors[1].data), "aaaa");
 }

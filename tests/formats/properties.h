@@ -19,13 +19,24 @@ inline void require(bool condition, const char* promise) {
   if (!condition) throw std::logic_error(promise);
 }
 
-inline void check_tensors(std::span<const std::byte> file, std::vector<Tensor> tensors) {
+inline void check_size(const Tensor& tensor) {
+  require(!tensor.data.empty() && tensor.data.size() == tensor.rows() * tensor.row_bytes(), "bytes match the shape");
+  require(tensor.columns() % traits(tensor.type).block_weights == 0, "rows are whole blocks");
+}
+
+inline void check_size(const StoredTensor& tensor) {
+  std::uint64_t bits = std::stoul(std::string(tensor.type.substr(tensor.type.find_first_of("123456789"))));
+  for (const std::uint64_t size : tensor.shape) bits *= size;
+  require(bits != 0 && tensor.data.size() * 8 == bits, "bytes match the shape");
+}
+
+template <class AnyTensor>
+void check_tensors(std::span<const std::byte> file, std::vector<AnyTensor> tensors) {
   std::sort(tensors.begin(), tensors.end(),
-            [](const Tensor& a, const Tensor& b) { return a.data.data() < b.data.data(); });
+            [](const AnyTensor& a, const AnyTensor& b) { return a.data.data() < b.data.data(); });
   const std::byte* end = file.data();
-  for (const Tensor& tensor : tensors) {
-    require(!tensor.data.empty() && tensor.data.size() == tensor.rows() * tensor.row_bytes(), "bytes match the shape");
-    require(tensor.columns() % traits(tensor.type).block_weights == 0, "rows are whole blocks");
+  for (const AnyTensor& tensor : tensors) {
+    check_size(tensor);
     require(tensor.data.data() >= end, "tensors do not overlap");
     end = tensor.data.data() + tensor.data.size();
     require(end <= file.data() + file.size(), "tensors lie in the file");
@@ -60,7 +71,7 @@ inline bool accepts_as_gguf(std::span<const std::byte> file) {
 }
 
 inline bool accepts_as_safetensors(std::span<const std::byte> file) {
-  std::vector<Tensor> tensors;
+  std::vector<StoredTensor> tensors;
   if (!succeeds([&] { tensors = parse_safetensors(file); })) return false;
   check_tensors(file, tensors);
   return true;

@@ -6,16 +6,34 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import tiny_embedders
+import tiny_families as families
 import tiny_model
 from gguf import GGMLQuantizationType
 from tiny_checkpoint import random_checkpoint
 
 from bench.random_weights import WEIGHT_TYPES, random_weights
 
-# The prompt crosses a page of the KV cache and fills no tile exactly. The rest is evaluated a token at a time.
-PROMPT_LENGTH = 75
-TOKENS = np.random.default_rng(1).integers(3, 256, PROMPT_LENGTH + 2).tolist()
+# Both prompts cross a batch of logits_probe and a page of the KV cache, and fill no tile exactly. The longer one
+# leaves whole pages behind a window. The last tokens are evaluated one at a time.
+ROWS = 3
+TOKENS = np.random.default_rng(1).integers(3, 256, 74 + ROWS).tolist()
+MORE_TOKENS = np.random.default_rng(1).integers(3, 256, 274 + ROWS).tolist()
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+TEXTS = [
+    "The kettle sings.",
+    "A train crosses the bridge at night, while the baker counts her loaves and three cats doze in the warm window.",
+    "Yes",
+]
+REAL_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+REAL_TEXTS = [
+    *TEXTS,
+    "Über die Brücke fährt ein Zug; 今天的天气很好。",
+    "def area(w, h): return w * h  # m²",
+    TEXTS[1] * 8,
+]
+RECORDED_DIMENSIONS = 24
 
 
 def recording(oracle):
@@ -23,7 +41,7 @@ def recording(oracle):
 
 
 def recorded(oracle):
-    return json.loads(recording(oracle).read_text())["cases"]
+    return {case: entry["result"] for case, entry in json.loads(recording(oracle).read_text()).items()}
 
 
 def random_gguf(architecture, types=(GGMLQuantizationType.F16,), keys=None, kv_heads=2, tied=False, rope_freqs=False):
@@ -91,8 +109,10 @@ LINEAR = {"rope.scaling.type": "linear", "rope.scaling.factor": 4.0}
 YARN = {"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0, "rope.scaling.original_context_length": 128}
 
 GGUF_CASES = {
-    **{f"{a}-{t.name}": partial(random_gguf, a, [t]) for a in ARCHITECTURES for t in WEIGHT_TYPES},
-    **{f"{a}-mixed": partial(random_gguf, a, WEIGHT_TYPES) for a in ARCHITECTURES},
+    **{f"llama-{t.name}": partial(random_gguf, "llama", [t]) for t in WEIGHT_TYPES},
+    **{f"{a}-F16": partial(random_gguf, a) for a in ARCHITECTURES},
+    # A model has 16 matrices, so each type is in two of these.
+    **{f"{a}-mixed": partial(random_gguf, a, (WEIGHT_TYPES * 2)[16 * n :]) for n, a in enumerate(ARCHITECTURES)},
     "qwen3-tied-Q6_K": partial(random_gguf, "qwen3", [GGMLQuantizationType.Q6_K], tied=True),
     "llama-absent-keys": partial(random_gguf, "llama", keys=dict.fromkeys(OPTIONAL_KEYS), kv_heads=4),
     "qwen2-absent-keys": partial(random_gguf, "qwen2", keys=dict.fromkeys(OPTIONAL_KEYS), kv_heads=4),
@@ -130,11 +150,59 @@ CHECKPOINT_CASES = {
     ),
 }
 
+GPT_OSS_YARN = {"rope_type": "yarn", "factor": 32.0, "original_max_position_embeddings": 4096, "truncate": False}
+# Gemma 3 27B is known by its 62 layers, and scales its scores by the width over the number of heads.
+GEMMA3_27B = {"num_hidden_layers": 62, "hidden_size": 32, "intermediate_size": 32, "head_dim": 16}
+GEMMA3_27B |= {"num_attention_heads": 1, "num_key_value_heads": 1, "query_pre_attn_scalar": 32}
+
+# These do too, and get the longer prompt.
+FAMILY_CASES = {
+    "hf-mixtral": families.mixtral,
+    "hf-qwen3moe": families.qwen3_moe,
+    "hf-qwen35-tied": partial(families.qwen35, tie_word_embeddings=True, linear_num_value_heads=2),
+    "hf-qwen35-prediction-block": lambda: families.multimodal(
+        families.qwen35(prediction_block=True), "model.visual.extra", vision_config=families.VISION
+    ),
+    "hf-qwen35-yarn": partial(
+        families.qwen35, rope_parameters=HF_YARN | {"rope_theta": 500.0, "mrope_section": [3, 3, 2]}
+    ),
+    "hf-qwen35moe": lambda: families.multimodal(
+        families.qwen35(experts=True, prediction_block=True), "model.visual.extra", vision_config=families.VISION
+    ),
+    "hf-gpt-oss": families.gpt_oss,
+    "hf-gpt-oss-MXFP4": partial(families.gpt_oss, mxfp4=True),
+    "hf-gpt-oss-published-yarn": partial(families.gpt_oss, head_dim=64, rope_theta=150000.0, rope_scaling=GPT_OSS_YARN),
+    "hf-gemma3": lambda: families.multimodal(
+        families.gemma3(), "vision_tower.extra", "language_model.model.", vision_config=families.VISION
+    ),
+    "hf-gemma3-62-layers": partial(families.gemma3, **GEMMA3_27B, sliding_window_pattern=6, rope_scaling=None),
+    "hf-gemma4-edge": families.gemma4_edge,
+    "hf-gemma4-unified": lambda: families.multimodal(
+        families.gemma4("gemma4_unified_text", **families.KEYS_AS_VALUES), "model.vision_embedder.extra"
+    ),
+    "hf-gemma4-experts": families.gemma4_experts,
+    "hf-muse-glimmer": families.muse_glimmer,
+}
+CHECKPOINT_CASES |= FAMILY_CASES
+
+EMBEDDING_CASES = {
+    "bert-mean": tiny_embedders.bert,
+    "bert-cls": partial(tiny_embedders.bert, "cls_token"),
+    "nomic-bert": tiny_embedders.nomic_bert,
+    "qwen3-embedding": tiny_embedders.qwen3,
+}
+
+
+def tokens(case):
+    return MORE_TOKENS if case in FAMILY_CASES else TOKENS
+
 
 def write_gguf(case, folder, candor):
     """`candor` runs the program with the arguments that it is given."""
     path = folder / f"{case}.gguf"
     if case in GGUF_CASES:
         return GGUF_CASES[case]().write(path)
-    candor("convert", CHECKPOINT_CASES[case]().write(folder / case), "-o", path)
+    # Beside F16 weights llama.cpp rounds activations to F16, which is enough to send a token to another expert.
+    flags = ["--outtype", "F32"] if case in FAMILY_CASES else []
+    candor("convert", (CHECKPOINT_CASES | EMBEDDING_CASES)[case]().write(folder / case), "-o", path, *flags)
     return path

@@ -126,7 +126,10 @@ def test_an_update_replaces_the_conversion_unless_it_fails(candor, hub, store):
 
 @pytest.mark.parametrize(
     ("config", "tag", "message"),
-    [({"architectures": ["BertModel"]}, "", "acme/plain: .*BertModel"), ({}, ":IQ2_XS", "IQ2_XS.*\n.*Q4_K_M")],
+    [
+        ({"architectures": ["MambaForCausalLM"]}, "", "acme/plain: .*MambaForCausalLM"),
+        ({}, ":IQ2_XS", "IQ2_XS.*\n.*Q4_K_M"),
+    ],
 )
 def test_weights_that_cannot_be_converted_are_not_downloaded(candor, hub, store, config, tag, message):
     hub.add("acme/plain", checkpoint("made") | {"config.json": json.dumps(CONFIG | config).encode()})

@@ -1,7 +1,12 @@
 """The seeded models that both Candor and llama-quantize are given. After a change here, run oracles/record.py again."""
 
+import re
+from functools import partial
+
 import gguf
 import numpy as np
+import tiny_embedders
+import tiny_families
 import tiny_model
 
 QUANTIZATIONS = ("Q8_0", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K")
@@ -26,6 +31,35 @@ SHAPES = {
     "small-blocks": ("llama", 3, 288, True),
     "80-layers": ("qwen2", 80, 256, False),
 }
+
+# These are converted first, and only their types are compared. Rows of 256 weights fit every type.
+WIDE = {"hidden_size": 256, "intermediate_size": 256}
+WIDE_EXPERTS = WIDE | {"num_experts": 2, "moe_intermediate_size": 256}
+FAMILIES = {
+    "mixtral": partial(tiny_families.mixtral, hidden_size=256),
+    "qwen35moe": partial(
+        tiny_families.qwen35,
+        experts=True,
+        prediction_block=True,
+        **WIDE_EXPERTS,
+        num_experts_per_tok=2,
+        shared_expert_intermediate_size=256,
+    ),
+    "gpt-oss": partial(tiny_families.gpt_oss, **WIDE, num_local_experts=3),
+    "gemma4-edge": partial(tiny_families.gemma4_edge, **WIDE),
+    "gemma4-experts": partial(tiny_families.gemma4_experts, **WIDE_EXPERTS, top_k_experts=2),
+    "bert": tiny_embedders.bert,
+    "nomic-bert": tiny_embedders.nomic_bert,
+}
+
+
+def types(path):
+    """For each name without its layer, the types in the order of the layers. What is not listed is F32."""
+    found = {}
+    for tensor in sorted(gguf.GGUFReader(path).tensors, key=lambda tensor: tensor.name):
+        if tensor.tensor_type.name != "F32":
+            found.setdefault(re.sub(r"^blk\.\d+\.|\.weight$", "", tensor.name), []).append(tensor.tensor_type.name)
+    return {name: " ".join(names) for name, names in found.items()}
 
 
 def unquantized_model(shape):
@@ -58,11 +92,11 @@ def outcome(model, quantized_path):
         names = [name for name in model.tensors if role(name) == wanted]
         original = np.array([model.tensors[name] for name in names], float)
         decoded = np.array([gguf.dequantize(written[name].data, written[name].tensor_type) for name in names])
-        types = {}
+        layers = {}
         for layer, name in enumerate(names):
-            types.setdefault(written[name].tensor_type.name, []).append(layer)
+            layers.setdefault(written[name].tensor_type.name, []).append(layer)
         roles[wanted] = {
-            "types": types if len(types) > 1 else next(iter(types)),
+            "types": layers if len(layers) > 1 else next(iter(layers)),
             "error": float(f"{np.linalg.norm(decoded - original) / np.linalg.norm(original):.5g}"),
         }
     return {"file_type": reader.fields["general.file_type"].contents(), "roles": roles}

@@ -18,7 +18,21 @@ CORPUS = [
     "def area(width, height):\n    return width * height  # in square metres",
     "Über die Brücke fährt ein Zug, et le café est déjà froid. 今天的天气很好。",
 ] * 4
-CLASSES = {"llama": "Llama", "mistral": "Mistral", "qwen2": "Qwen2", "qwen3": "Qwen3"}
+CLASSES = {
+    "gemma3_text": "Gemma3",
+    "gemma4_text": "Gemma4",
+    "gemma4_unified_text": "Gemma4Unified",
+    "gpt_oss": "GptOss",
+    "llama": "Llama",
+    "mistral": "Mistral",
+    "mixtral": "Mixtral",
+    "muse_glimmer_text": "MuseGlimmer",
+    "qwen2": "Qwen2",
+    "qwen3": "Qwen3",
+    "qwen3_moe": "Qwen3Moe",
+    "qwen3_5_text": "Qwen3_5",
+    "qwen3_5_moe_text": "Qwen3_5Moe",
+}
 
 
 def split_pattern(digits):
@@ -98,42 +112,61 @@ class Checkpoint:
         return folder
 
 
-def random_tensors(config):
+class RandomWeights(dict):
     """F16 weights under which activations keep a size near 1, so that every tensor bears on the logits."""
-    random = np.random.default_rng(0)
-    family, width, ffn_width = config["model_type"], config["hidden_size"], config["intermediate_size"]
-    head_width = config.get("head_dim", width // config["num_attention_heads"])
-    queries, keys = (config[f"num_{heads}_heads"] * head_width for heads in ("attention", "key_value"))
-    tensors = {}
 
-    def linear(name, rows, columns, biased=False):
-        tensors[f"{name}.weight"] = random.normal(0, columns**-0.5, (rows, columns))
+    def __init__(self, width, norm_mean=1):
+        self.random, self.width, self.norm_mean = np.random.default_rng(0), width, norm_mean
+
+    def add(self, name, shape, deviation, mean=0):
+        self[name] = self.random.normal(mean, deviation, shape).astype(np.float16)
+
+    def linear(self, name, rows, columns=None, biased=False):
+        columns = columns or self.width
+        self.add(f"{name}.weight", (rows, columns), columns**-0.5)
         if biased:
-            tensors[f"{name}.bias"] = random.normal(0, 0.5, rows)
+            self.add(f"{name}.bias", rows, 0.5)
 
-    def norm(name, size):
-        tensors[f"{name}.weight"] = random.normal(1, 0.2, size)
+    def norm(self, name, size=None, mean=None):
+        self.add(f"{name}.weight", size or self.width, 0.2, self.norm_mean if mean is None else mean)
 
-    linear("model.embed_tokens", config["vocab_size"], width)
-    for layer in (f"model.layers.{index}" for index in range(config["num_hidden_layers"])):
-        norm(f"{layer}.input_layernorm", width)
+    def attention(self, layer, config, biased=False, output_biased=False, head_norm=False):
+        head_width = config.get("head_dim", self.width // config["num_attention_heads"])
+        queries, keys = (config[f"num_{heads}_heads"] * head_width for heads in ("attention", "key_value"))
+        self.norm(f"{layer}.input_layernorm")
         for name, rows in (("q", queries), ("k", keys), ("v", keys)):
-            linear(f"{layer}.self_attn.{name}_proj", rows, width, config.get("attention_bias", family == "qwen2"))
-        if family == "qwen3":
-            norm(f"{layer}.self_attn.q_norm", head_width)
-            norm(f"{layer}.self_attn.k_norm", head_width)
-        linear(f"{layer}.self_attn.o_proj", width, queries, config.get("attention_bias"))
-        norm(f"{layer}.post_attention_layernorm", width)
-        linear(f"{layer}.mlp.gate_proj", ffn_width, width, config.get("mlp_bias"))
-        linear(f"{layer}.mlp.up_proj", ffn_width, width, config.get("mlp_bias"))
-        linear(f"{layer}.mlp.down_proj", width, ffn_width, config.get("mlp_bias"))
-    norm("model.norm", width)
-    if not config["tie_word_embeddings"]:
-        linear("lm_head", config["vocab_size"], width)
-    return {name: tensor.astype(np.float16) for name, tensor in tensors.items()}
+            self.linear(f"{layer}.self_attn.{name}_proj", rows, biased=biased)
+        if head_norm:
+            self.norm(f"{layer}.self_attn.q_norm", head_width)
+            self.norm(f"{layer}.self_attn.k_norm", head_width)
+        self.linear(f"{layer}.self_attn.o_proj", self.width, queries, output_biased)
+        self.norm(f"{layer}.post_attention_layernorm")
+
+    def gated_ffn(self, module, hidden_width, biased=False, names=("gate_proj", "up_proj", "down_proj")):
+        self.linear(f"{module}.{names[0]}", hidden_width, biased=biased)
+        self.linear(f"{module}.{names[1]}", hidden_width, biased=biased)
+        self.linear(f"{module}.{names[2]}", self.width, hidden_width, biased)
+
+    def layers(self, config):
+        """Yields each layer's number and name, between the tensors that come before and after them."""
+        self.linear("model.embed_tokens", config["vocab_size"])
+        for index in range(config["num_hidden_layers"]):
+            yield index, f"model.layers.{index}"
+        self.norm("model.norm")
+        if not config["tie_word_embeddings"]:
+            self.linear("lm_head", config["vocab_size"])
 
 
-def random_checkpoint(family="llama", tokenizer="smollm", **settings):
+def dense_tensors(config):
+    family, weights = config["model_type"], RandomWeights(config["hidden_size"])
+    for _, layer in weights.layers(config):
+        biased = config.get("attention_bias", family == "qwen2")
+        weights.attention(layer, config, biased, config.get("attention_bias"), head_norm=family == "qwen3")
+        weights.gated_ffn(f"{layer}.mlp", config["intermediate_size"], config.get("mlp_bias"))
+    return weights
+
+
+def random_checkpoint(family="llama", tokenizer="smollm", tensors=dense_tensors, **settings):
     """`tokenizer` is a kind of byte-level tokenizer, or "sentencepiece". `settings` go into config.json."""
     config = {
         "architectures": [f"{CLASSES[family]}ForCausalLM"],
@@ -156,4 +189,4 @@ def random_checkpoint(family="llama", tokenizer="smollm", **settings):
         files["tokenizer.model"] = sentence_piece_model()
     else:
         files["tokenizer.json"] = json.loads(byte_level_tokenizer(tokenizer))
-    return Checkpoint(files, random_tensors(config))
+    return Checkpoint(files, dict(tensors(config)))

@@ -1,7 +1,7 @@
 // logits_probe MODEL DEVICE PROMPT_LENGTH TOKEN...
 //
-// Evaluates the first PROMPT_LENGTH tokens as one batch and the rest one at a time. Writes the logits that follow the
-// prompt and each later token to standard output, as rows of floats.
+// Evaluates the first PROMPT_LENGTH tokens in batches of 70 and the rest one at a time. Writes the logits that follow
+// the prompt and each later token to standard output, as rows of floats.
 
 #include <cstdio>
 #include <exception>
@@ -22,7 +22,7 @@ void print_logits(const std::vector<std::string>& arguments) {
   if (prompt_length == 0 || prompt_length > tokens.size()) throw Error("the prompt is empty or lacks tokens");
 
   const ModelFile file(arguments[0]);
-  Engine engine(file, {.devices = {.id = arguments[1]}, .context = tokens.size()});
+  Engine engine(file, {.devices = {.id = arguments[1]}, .context = tokens.size(), .batch_rows = 70});
   Sequence sequence = engine.new_sequence();
   for (std::size_t end = prompt_length; end <= tokens.size(); ++end) {
     const Feed feed{&sequence, std::span(tokens).first(end).subspan(sequence.tokens().size())};
