@@ -67,13 +67,17 @@ template <const codebooks::Levels& Levels, unsigned Bits, std::size_t Size, std:
 struct GridBlock : CodedBlock<Levels, Bits, Size, 8, Parts> {
   static constexpr bool tuned = false;
 
-  // `entry` has the codes of eight weights, and `signs` their fourth bits.
-  CANDOR_INLINE static Words half_of_eight(Words entry, Words signs, std::size_t step) {
-    return GridBlock::levels(nibbles(entry | signs, step % 2));
+  // An entry has the codes of eight weights, and `signs` their fourth bits. Steps come in order, and an odd one takes
+  // what the last one fetched: the compiler does not see that two gathers are alike.
+  CANDOR_INLINE Words half_of_eight(const std::uint32_t* grid, Words index, Words signs, std::size_t step) const {
+    if (step % 2 == 0) eight = gather(grid, index) | signs;
+    return GridBlock::levels(nibbles(eight, step % 2));
   }
   CANDOR_INLINE static Words four(Words entry, Words signs, std::size_t step) {
     return GridBlock::levels(entry | nibbles(signs, step % 2));
   }
+
+  mutable Words eight;
 };
 
 // Signs move to where a grid's entry lacks them. The product lays four copies of seven bits end to end.
@@ -110,7 +114,7 @@ struct IQ3XXSBlock : GridBlock<codebooks::iq3_xxs_levels, 7, 98> {
 struct IQ2SBlock : GridBlock<codebooks::iq2_levels, 7, 82, 2> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
     const Words index = field(group, step / 2 * 8, 8) | (field(16, 8 * group, 8) >> (step / 2 * 2) & 3) << 8;
-    return half_of_eight(gather(grids.iq2_s.data(), index), eight_signs(word(8 + group) >> (step / 2 * 8)), step);
+    return half_of_eight(grids.iq2_s.data(), index, eight_signs(word(8 + group) >> (step / 2 * 8)), step);
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
     return lone_f16() / 8 * odd(field(18, 8 * group + 4 * part, 4));
@@ -120,7 +124,7 @@ struct IQ2SBlock : GridBlock<codebooks::iq2_levels, 7, 82, 2> {
 struct IQ2XSBlock : GridBlock<codebooks::iq2_levels, 7, 74, 2> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
     const Words both = field(2 * group, step / 2 * 16, 16);
-    return half_of_eight(gather(grids.iq2_xs.data(), both & 511), even_signs(both >> 9), step);
+    return half_of_eight(grids.iq2_xs.data(), both & 511, even_signs(both >> 9), step);
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
     return lone_f16() / 8 * odd(field(16, 8 * group + 4 * part, 4));
@@ -129,8 +133,8 @@ struct IQ2XSBlock : GridBlock<codebooks::iq2_levels, 7, 74, 2> {
 
 struct IQ2XXSBlock : GridBlock<codebooks::iq2_levels, 7, 66> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
-    const Words entry = gather(grids.iq2_xxs.data(), field(2 * group, step / 2 * 8, 8));
-    return half_of_eight(entry, even_signs(word(2 * group + 1) >> (step / 2 * 7)), step);
+    const Words index = field(2 * group, step / 2 * 8, 8);
+    return half_of_eight(grids.iq2_xxs.data(), index, even_signs(word(2 * group + 1) >> (step / 2 * 7)), step);
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
     return lone_f16() / 8 * odd(word(2 * group + 1) >> 28);
@@ -141,7 +145,7 @@ struct IQ1SBlock : GridBlock<codebooks::iq1_levels, 5, 50> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
     const Words own = field(8, 16 * group, 16);
     const Words index = field(group, step / 2 * 8, 8) | (own >> (step / 2 * 3) & 7) << 8;
-    return half_of_eight(gather(grids.iq1.data(), index), same_signs(own >> 15), step);
+    return half_of_eight(grids.iq1.data(), index, same_signs(own >> 15), step);
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
     return lone_f16() / 8 * odd(field(8, 16 * group + 12, 3));
@@ -152,7 +156,7 @@ struct IQ1MBlock : GridBlock<codebooks::iq1_levels, 5, 56, 2> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
     const Words own = field(8, 16 * group, 16) >> (step / 2 * 4);
     const Words index = field(group, step / 2 * 8, 8) | (own & 7) << 8;
-    return half_of_eight(gather(grids.iq1.data(), index), same_signs(own >> 3 & 1), step);
+    return half_of_eight(grids.iq1.data(), index, same_signs(own >> 3 & 1), step);
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
     const Words spread = (word(12) >> 12 & 0x000f000f) | (word(13) >> 4 & 0x0f000f00);
