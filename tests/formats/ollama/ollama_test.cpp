@@ -1,10 +1,13 @@
 // Each test turns a tiny model into the file that Ollama's converter would have made of it, and runs both.
 
+#include "formats/ollama.h"
+
 #include <algorithm>
 #include <deque>
 
 #include "engine/embed.h"
 #include "engine/fixture.h"
+#include "formats/properties.h"
 #include "models/model.h"
 #include "support/expect_error.h"
 #include "text/byte_alphabet.h"
@@ -386,6 +389,48 @@ TEST_F(Ollama, UpstreamFilesStayAsTheyAre) {
     EXPECT_TRUE(std::ranges::equal(file.metadata().entries(), upstream.metadata.entries(), same_entry)) << architecture;
     EXPECT_TRUE(std::ranges::equal(file.tensors(), upstream.tensors, {}, &Tensor::name, &Tensor::name)) << architecture;
   }
+}
+
+// The names that the translation looks for, in any combination and with any kind of value.
+TEST_F(Ollama, AnyMixtureIsTranslatedOrRefused) {
+  const Strings architectures = {"gptoss", "gemma3", "gemma4", "qwen35", "llama"};
+  const Strings keys = {"rope.global.freq_base", "vision.block_count",      "block_count",
+                        "embedding_length",      "attention.head_count_kv", "norm_top_k_prob"};
+  const Strings lists = {"tokenizer.ggml.tokens", "tokenizer.ggml.token_type", "tokenizer.ggml.scores"};
+  const Strings parts = {"blk.0.ffn_gate_up_exps.weight",
+                         "blk.0.ffn_gate_up_exps.bias",
+                         "blk.0.attn_out.weight",
+                         "blk.0.ffn_up_exps.weight",
+                         "token_embd.weight",
+                         "v.blk",
+                         "blk.",
+                         "blk.0.ssm_dt"};
+  begin("gpt-oss", 1);
+  std::mt19937 random(11);
+  const auto any = [&](const Strings& names) { return names[random() % names.size()]; };
+  int translated = 0;
+  for (int round = 0; round < 2000; ++round) {
+    const std::string architecture = any(architectures);
+    Gguf file{.metadata = upstream.metadata, .tensors = upstream.tensors};
+    file.metadata.set_string("general.architecture", architecture);
+    file.tensors[random() % file.tensors.size()].name = any(parts);
+    for (int edit = 0; edit < 2; ++edit) {
+      const std::string key = random() % 2 == 0 ? any(lists) : architecture + "." + any(keys);
+      if (const unsigned kind = random() % 3; kind == 0) {
+        file.metadata.set_count(key, 34);
+      } else if (kind == 1) {
+        file.metadata.set_integers(key, std::vector<std::int32_t>(random() % 4, static_cast<int>(random() % 2) - 1));
+      } else {
+        file.metadata.set_strings(key, Strings(random() % 3 * vocabulary_size, any({"[PAD0]", "<image_soft_token>"})));
+      }
+    }
+    if (!succeeds([&] { translate_ollama_layout(file); })) continue;
+    ++translated;
+    for (const Tensor& tensor : file.tensors)
+      ASSERT_EQ((tensor.row_in_data(tensor.rows() - 1) + 1) * tensor.row_bytes(), tensor.data.size()) << tensor.name;
+  }
+  EXPECT_GT(translated, 200);
+  EXPECT_LT(translated, 1900);
 }
 
 TEST_F(Ollama, OtherLayoutsAreRefusedByName) {
