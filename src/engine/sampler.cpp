@@ -44,6 +44,12 @@ SamplingSettings recommended_sampling(const Metadata& metadata) {
   read("top_p", settings.top_p, 0, 1);
   read("min_p", settings.min_p, 0, 1);
   read("temp", settings.temperature, 0, 100);
+  if (constexpr auto* key = "tokenizer.ggml.suppress_tokens"; metadata.contains(key)) {
+    for (const double token : metadata.numbers(key)) {
+      if (!(token >= 0 && token <= INT32_MAX)) throw Error(fmt::format("{} lists {}, which is no token", key, token));
+      settings.logit_bias.push_back({static_cast<Token>(token), LogitBias::ban});
+    }
+  }
   return settings;
 }
 

@@ -31,14 +31,21 @@ std::uint64_t estimate_parameters(const Json& config, std::span<const HubFile> f
   return weight_bytes(files) / (float32 ? 4 : 2);
 }
 
-Quantization choose_quantization(std::string_view name, std::string_view tag, std::uint64_t parameters) {
+// With the models that it is for.
+std::pair<const char*, const char*> default_quantization(std::uint64_t parameters, std::span<const HubFile> files) {
+  if (parameters >= small_model_parameters) return {"Q4_K_M", "from 3B parameters"};
+  // Vectors are kept and compared with those that other programs made, so they should be the original's.
+  if (std::ranges::count(files, "modules.json", &HubFile::path) > 0) return {"F16", "for a small embedding model"};
+  return {"Q8_0", "below 3B parameters"};
+}
+
+Quantization choose_quantization(std::string_view name, std::string_view tag, std::uint64_t parameters,
+                                 std::span<const HubFile> files) {
   if (tag.empty()) {
-    const bool small = parameters < small_model_parameters;
-    const Quantization chosen = quantization_named(small ? "Q8_0" : "Q4_K_M");
-    log::info(
-        fmt::format("{} has only safetensors: converting to {}, the default {} 3B parameters (add :QUANT for another)",
-                    name, chosen.name, small ? "below" : "from"));
-    return chosen;
+    const auto [chosen, models] = default_quantization(parameters, files);
+    log::info(fmt::format("{} has only safetensors: converting to {}, the default {} (add :QUANT for another)", name,
+                          chosen, models));
+    return quantization_named(chosen);
   }
   for (const Quantization& quantization : quantizations()) {
     if (tag_is_quantization(tag, quantization.name)) return quantization;
@@ -101,7 +108,7 @@ Conversion plan_conversion(std::string_view name, const fs::path& folder, std::s
   }
   const Json settings = Json::parse(config, "config.json");
   const std::uint64_t parameters = estimate_parameters(settings, files);
-  const Quantization quantization = choose_quantization(name, tag, parameters);
+  const Quantization quantization = choose_quantization(name, tag, parameters, files);
   std::uint64_t bytes = encoded_bytes(quantization.type, parameters);
   if (settings["quantization_config"]) bytes = std::max(bytes, weight_bytes(files));  // MXFP4 experts do not shrink.
   return {quantization, bytes + bytes / 10};  // Some matrices get a wider type, and there is the vocabulary.

@@ -37,7 +37,7 @@ def test_a_tiny_embedding_model_agrees(candor, tmp_path, record_property, case, 
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_real_embedding_model_agrees_with_sentence_transformers(online_candor, record_property, device):
     # Of unit length, so the numbers are about 0.05 in size.
-    vectors = embed(online_candor, f"{cases.REAL_EMBEDDER}:F16", device, cases.REAL_TEXTS)
+    vectors = embed(online_candor, cases.REAL_EMBEDDER, device, cases.REAL_TEXTS)
     difference = np.abs(vectors - RECORDED["transformers"][cases.REAL_EMBEDDER]).max()
     record_property("transformers", difference)
     assert difference <= 0.0005

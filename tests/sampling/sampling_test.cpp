@@ -156,6 +156,8 @@ TEST(Sampler, TakesTheModelsRecommendations) {
   EXPECT_EQ(settings.temperature, 0.6F);
   EXPECT_EQ(settings.top_k, 20U);
   EXPECT_EQ(settings.top_p, SamplingSettings().top_p);
+  metadata.set_integers("tokenizer.ggml.suppress_tokens", std::vector{1});
+  EXPECT_EQ(Sampler(recommended_sampling(metadata), 2).sample(std::vector{0.0F, 90.0F}, {}), 0);
   metadata.set_number("general.sampling.min_p", 2);
   EXPECT_ERROR(recommended_sampling(metadata), "general.sampling.min_p is 2");
 }
