@@ -17,7 +17,7 @@ void quantize_model(const ModelFile& model, const std::filesystem::path& output,
   conversion::check_output(output, inputs);
   for (const Tensor& tensor : model.tensors()) {
     if (tensor.gap_rows == 0) continue;
-    throw Error(fmt::format("tensor {} is fused with another, as in Ollama's early files", quote(tensor.name)),
+    throw Error("the experts' gate and up matrices are one tensor, as in Ollama's early files",
                 "run this file as it is, or quantize one that `candor convert` made");
   }
   model.announce_left_out();

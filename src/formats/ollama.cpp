@@ -157,6 +157,9 @@ constexpr std::array differences = {
                    [](File& f) {
                      if (!f.has("rope.scaling.type")) f.metadata.set_string(f.key("rope.scaling.type"), "yarn");
                      f.metadata.set_string(pre_key, "gpt-4o");
+                     if (const auto width = f.metadata.find_count(f.key("feed_forward_length"));
+                         width && !f.has("expert_feed_forward_length"))
+                       f.metadata.set_count(f.key("expert_feed_forward_length"), *width);
                      f.default_template(plain_templates::gpt_oss);
                      f.metadata.set_string("general.architecture", "gpt-oss");
                      rename_keys(f.metadata, "gptoss.", "gpt-oss.");
@@ -232,6 +235,16 @@ constexpr std::array differences = {
 
     Difference{.architectures = "qwen35 qwen35moe",
                .mend = [](File& f) { rename_tensors(f.gguf, "ssm_dt", "ssm_dt.bias"); }},
+    // llama.cpp wants a fourth section, and so must find one in a file that `quantize` makes of this.
+    Difference{.architectures = "qwen35 qwen35moe",
+               .shows = [](const File& f) { return f.has("rope.dimension_sections"); },
+               .mend =
+                   [](File& f) {
+                     const std::vector<double> given = f.metadata.numbers(f.key("rope.dimension_sections"));
+                     if (given.size() != 3) return;
+                     f.metadata.set_integers(f.key("rope.dimension_sections"),
+                                             std::array{whole(given[0]), whole(given[1]), whole(given[2]), 0});
+                   }},
     // KV heads are listed by layer, and a layer without any is a delta net.
     Difference{.architectures = "qwen35 qwen35moe",
                .shows =

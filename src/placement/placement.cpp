@@ -104,12 +104,21 @@ class Placer {
     return std::ranges::upper_bound(plan_.layer_starts, op_index) - plan_.layer_starts.begin() - 1;
   }
 
+  std::size_t layer_that_fills(CacheId id) const {
+    return layer_of(std::ranges::find_if(plan_.ops, [&](const Op& op) { return operands(op).cache == id; }) -
+                    plan_.ops.begin());
+  }
+
   Error split_cache_error(CacheId id, std::size_t reader) const {
-    const auto writer = std::ranges::find_if(plan_.ops, [&](const Op& op) { return operands(op).cache == id; });
-    const std::size_t first_layer = layer_of(writer - plan_.ops.begin());
+    std::size_t first_shared = layer_that_fills(id);
+    for (const Op& op : plan_.ops) {
+      const auto* store = std::get_if<op::RopeStore>(&op);
+      if (store != nullptr && store->queries_only)
+        first_shared = std::min(first_shared, layer_that_fills(store->cache));
+    }
     return Error(fmt::format("layer {} reads the KV cache of layer {}, so the two cannot be on different devices",
-                             layer_of(reader), first_layer),
-                 fmt::format("pass -ngl 0, or -ngl {} or more", plan_.layer_starts.size() - first_layer));
+                             layer_of(reader), layer_that_fills(id)),
+                 fmt::format("pass -ngl 0, or -ngl {} or more", plan_.layer_starts.size() - first_shared));
   }
 
   void place_state(StateId id) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/reference/reference.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "engine/fixture.h"
@@ -69,11 +68,14 @@ TEST_F(EngineTest, ARewoundSequenceContinuesAsIfItHadNeverGoneOn) {
   EXPECT_LT(relative_error(feed(engine, sequence, std::span(prompt).subspan(60)), from_token(expected, 60)), rounding);
 }
 
-TEST_F(EngineTest, ASplitOverDevicesGivesTheLogitsOfOne) {
-  const EngineSettings settings{.context = 150, .batch_rows = 16, .output_rows = 16};
-  Engine one = load(settings);
-  Engine three(file(), settings, {{cpu, 1}, {reference::make_device(), 1}, {cpu, 1}});
-  EXPECT_LT(relative_error(feed(three, prompt), feed(one, prompt)), rounding);
+TEST_F(EngineTest, ASplitThroughSharedCachesIsRefusedWithOneThatWorks) {
+  tiny = TinyModel(
+      {.architecture = "gemma4", .vocabulary = 50, .layers = 6, .width = 32, .ffn_width = 48, .head_width = 16});
+  tiny.metadata.set_count("gemma4.attention.shared_kv_layers", 2);
+  EXPECT_ERROR(Engine(file(), {.context = 150}, {{cpu, 5}, {cpu, 1}}), "-ngl 4 or more");
+  Engine split(file(), {.context = 150}, {{cpu, 2}, {cpu, 4}});
+  Engine whole(file(), {.context = 150}, {{cpu, 6}});
+  EXPECT_EQ(feed(split, prompt), feed(whole, prompt));
 }
 
 TEST_F(EngineTest, EachStageGetsItsNextBatchBeforeItIsWaitedFor) {

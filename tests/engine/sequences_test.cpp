@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/reference/reference.h"
 #include "engine/embed.h"
 #include "engine/fixture.h"
 #include "support/expect_error.h"
@@ -57,6 +58,14 @@ TEST_P(Generators, SequencesInOneBatchDoNotSeeEachOther) {
     const Logits last(alone.end() - std::min<std::ptrdiff_t>(3 * 50, alone.size()), alone.end());
     EXPECT_LT(relative_error(together[index], last), rounding) << index;
   }
+}
+
+TEST_P(Generators, ASplitOverDevicesGivesTheLogitsOfOne) {
+  tiny.metadata.erase("gemma4.attention.shared_kv_layers");
+  const EngineSettings settings{.context = 150, .batch_rows = 16, .output_rows = 16};
+  Engine one = load(settings);
+  Engine three(file(), settings, {{cpu, 1}, {reference::make_device(), 1}, {cpu, 1}});
+  EXPECT_LT(relative_error(feed(three, prompt), feed(one, prompt)), rounding);
 }
 
 TEST_P(Forgetters, ReturnToTheirCheckpointAgainAndAgain) {

@@ -216,6 +216,7 @@ TEST_F(Ollama, GptOssHasOtherNames) {
   begin_gpt_oss();
   EXPECT_EQ(expect_twins(), "");
   EXPECT_EQ(open(ollama).metadata().count("general.file_type"), 38);
+  EXPECT_EQ(open(ollama).metadata().count("gpt-oss.expert_feed_forward_length"), 64);
 }
 
 TEST_F(Ollama, GptOssMayHaveFusedTensors) {
@@ -318,6 +319,8 @@ TEST_F(Ollama, Qwen35ListsItsHeadsByLayer) {
     ollama.add({"v.patch_embed.weight", "mtp.fc.weight", "mtp.layers.0.attn_q.weight"});
     EXPECT_TRUE(
         expect_twins().ends_with("vision (1 tensor, 32 bytes), multi-token prediction (2 tensors, 64 bytes)\n"));
+    EXPECT_EQ(open(ollama).metadata().numbers(architecture + ".rope.dimension_sections"),
+              (std::vector{3.0, 3.0, 2.0, 0.0}));
   }
 }
 
