@@ -1,0 +1,1 @@
+candor_library(system PUBLIC candor_base)

@@ -1,0 +1,92 @@
+#include "system/clients.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "base/strings.h"
+#include "system/fields.h"
+
+namespace candor::system {
+namespace {
+
+// A client is known by its GPU and its id. Several descriptors, even of several processes, may lead to one.
+using Seen = std::set<std::pair<std::string, std::string>>;
+
+std::string drm_lines(std::string_view text) {
+  std::string kept;
+  for (const std::string_view line : lines(text)) {
+    const std::string prefix = to_lower(line.substr(0, 4));
+    if (prefix == "drm-" || prefix == "amd-") kept += fmt::format("{}\n", line);
+  }
+  return kept;
+}
+
+void add_first_of(std::optional<std::uint64_t>& sum, std::string_view text,
+                  std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const auto bytes = bytes_field(text, key)) {
+      sum = sum.value_or(0) + *bytes;
+      return;
+    }
+  }
+}
+
+std::optional<std::vector<Holding>> read_holdings(const Root& root, const std::string& process, Seen& seen) {
+  const std::string folder = fmt::format("/proc/{}/fdinfo", process);
+  std::error_code error;
+  const auto descriptors = root.list(folder, error);
+  if (error == std::errc::permission_denied) return std::nullopt;
+  std::vector<Holding> holdings;
+  for (const std::string& descriptor : descriptors) {
+    const Reading info = root.read_excerpt(fmt::format("{}/{}", folder, descriptor), &drm_lines);
+    if (info.error == std::errc::permission_denied) return std::nullopt;
+    const std::string text = info.text.value_or("");
+    const std::string address = to_lower(field(text, "drm-pdev", ':').value_or(""));
+    const auto id = field(text, "drm-client-id", ':');
+    if (address.empty() || (id && !seen.emplace(address, *id).second)) continue;
+    const auto known = std::ranges::find(holdings, address, &Holding::pci_address);
+    Holding& holding = known != holdings.end() ? *known : holdings.emplace_back(Holding{.pci_address = address});
+    // amdgpu's present and former names, then those of Intel's xe and i915.
+    add_first_of(holding.vram_bytes, text,
+                 {"drm-resident-vram", "drm-memory-vram", "drm-resident-vram0", "drm-resident-local0"});
+    add_first_of(holding.gtt_bytes, text, {"drm-resident-gtt", "drm-memory-gtt", "drm-resident-system0"});
+    add_first_of(holding.evicted_bytes, text, {"amd-evicted-vram"});
+  }
+  return holdings;
+}
+
+}  // namespace
+
+std::optional<std::vector<Holding>> holdings_of(const Root& root, const std::string& process) {
+  Seen seen;
+  return read_holdings(root, process, seen);
+}
+
+Clients find_clients(const Root& root) {
+  Clients clients;
+  Seen seen;
+  for (const std::string& process : root.list("/proc", clients.error)) {
+    const auto pid = parse_number(process);
+    if (!pid) continue;
+    auto holdings = read_holdings(root, process, seen);
+    if (!holdings) {
+      ++clients.hidden_processes;
+      continue;
+    }
+    for (Holding& holding : *holdings) {
+      clients.list.push_back({.pid = *pid,
+                              .name = root.read(fmt::format("/proc/{}/comm", process)).text.value_or("unknown"),
+                              .holding = std::move(holding)});
+    }
+  }
+  std::ranges::stable_sort(clients.list, std::greater(), [](const Client& client) {
+    return std::pair(client.holding.vram_bytes, client.holding.gtt_bytes);
+  });
+  return clients;
+}
+
+}  // namespace candor::system
