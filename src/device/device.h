@@ -20,7 +20,13 @@ struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;
   std::string name;
   std::string detail;  // The driver and its version, or the instruction set and threads.
+  // Of a GPU, what stays when ids and names change. Either may be empty.
+  std::string pci_address;  // "0000:03:00.0"
+  std::string uuid;         // 32 hexadecimal digits.
+
   std::optional<std::uint64_t> free_bytes;
+  std::optional<std::uint64_t> total_bytes;
+  std::uint64_t shared_bytes = 0;  // Of an APU's free bytes, those beyond its carve-out, which the CPU may take too.
   // Kept out of the plan's budget: what the driver and the back end take beside the arenas.
   std::uint64_t reserve_bytes = 0;
 
@@ -29,6 +35,7 @@ struct DeviceInfo {
   std::uint64_t region_alignment = 64;
 
   bool is_gpu() const { return kind != DeviceKind::cpu && kind != DeviceKind::reference; }
+  const std::string& identity() const { return !pci_address.empty() ? pci_address : !uuid.empty() ? uuid : id; }
 };
 
 // How a device stores a weight: as groups of `group_rows` rows, the last one padded. In a stack of experts a group is

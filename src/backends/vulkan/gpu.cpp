@@ -110,13 +110,42 @@ void read_memory(Gpu& gpu, bool has_budget) {
                                            .pNext = has_budget ? &budget : nullptr};
   vkGetPhysicalDeviceMemoryProperties2(gpu.handle, &memory);
   gpu.memory = memory.memoryProperties;
-  if (const auto type = choose_memory_type(gpu.memory, MemoryUse::device); type && has_budget) {
+  if (const auto type = choose_memory_type(gpu.memory, MemoryUse::device)) {
     const std::uint32_t heap = gpu.memory.memoryTypes[*type].heapIndex;
-    gpu.free_bytes = budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
+    gpu.total_bytes = gpu.memory.memoryHeaps[heap].size;
+    if (has_budget)
+      gpu.free_bytes = budget.heapBudget[heap] - std::min(budget.heapUsage[heap], budget.heapBudget[heap]);
   }
   gpu.max_allocation_bytes = query<VkPhysicalDeviceMaintenance3Properties>(
                                  gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)
                                  .maxMemoryAllocationSize;
+}
+
+void read_identity(Gpu& gpu, bool has_pci_address) {
+  const auto ids = query<VkPhysicalDeviceIDProperties>(gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES);
+  if (std::ranges::max(ids.deviceUUID) != 0) {
+    for (const std::uint8_t byte : ids.deviceUUID) gpu.uuid += fmt::format("{:02x}", byte);
+  }
+  if (!has_pci_address) return;
+  const auto pci = query<VkPhysicalDevicePCIBusInfoPropertiesEXT>(
+      gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT);
+  gpu.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.pciDomain, pci.pciBus, pci.pciDevice, pci.pciFunction);
+}
+
+bool same_card(const Gpu& a, const Gpu& b) {
+  if (!a.pci_address.empty() && !b.pci_address.empty()) return a.pci_address == b.pci_address;
+  // MoltenVK gives both GPUs of a double card one UUID.
+  if (a.driver_id == VK_DRIVER_ID_MOLTENVK && b.driver_id == VK_DRIVER_ID_MOLTENVK) return false;
+  return !a.uuid.empty() && a.uuid == b.uuid;
+}
+
+// The shaders are compiled against RADV. Of the others, a card's maker knows it best.
+int driver_merit(const Gpu& gpu) {
+  if (gpu.driver_id == VK_DRIVER_ID_MESA_RADV) return 2;
+  return gpu.driver_id == VK_DRIVER_ID_AMD_OPEN_SOURCE || gpu.driver_id == VK_DRIVER_ID_AMD_PROPRIETARY ||
+                 gpu.driver_id == VK_DRIVER_ID_NVIDIA_PROPRIETARY
+             ? 1
+             : 0;
 }
 
 void describe(Gpu& gpu) {
@@ -131,10 +160,12 @@ void describe(Gpu& gpu) {
   const Names extensions =
       extension_names([&](auto... out) { vkEnumerateDeviceExtensionProperties(gpu.handle, nullptr, out...); });
   read_memory(gpu, extensions.contains(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME));
+  read_identity(gpu, extensions.contains(VK_EXT_PCI_BUS_INFO_EXTENSION_NAME));
   if (extensions.contains(VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) {
     const auto driver =
         query<VkPhysicalDeviceDriverProperties>(gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
     gpu.driver = trim(fmt::format("{} {}", driver.driverName, driver.driverInfo));
+    gpu.driver_id = driver.driverID;
   }
   // This marks MoltenVK, whose subgroup arithmetic returns wrong sums on Radeons.
   if (const char* const subset = "VK_KHR_portability_subset"; extensions.contains(subset)) {
@@ -160,7 +191,20 @@ std::vector<Gpu> find_gpus(std::vector<std::string>& problems) {
       problems.emplace_back(error.about(fmt::format("{} cannot be used", gpu.properties.deviceName)).what());
     }
   }
-  return gpus;
+  return one_for_each_card(std::move(gpus));
+}
+
+std::vector<Gpu> one_for_each_card(std::vector<Gpu> gpus) {
+  std::vector<Gpu> cards;
+  for (Gpu& gpu : gpus) {
+    const auto known = std::ranges::find_if(cards, [&](const Gpu& card) { return same_card(card, gpu); });
+    if (known == cards.end()) {
+      cards.push_back(std::move(gpu));
+    } else if (driver_merit(gpu) > driver_merit(*known)) {
+      *known = std::move(gpu);
+    }
+  }
+  return cards;
 }
 
 // The part of a card's memory that the host can see is often only 256 MiB, and what overflows it is read over the bus.

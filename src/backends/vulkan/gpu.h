@@ -24,7 +24,9 @@ struct Gpu {
   VkPhysicalDeviceProperties properties{};
   VkPhysicalDeviceMemoryProperties memory{};
   std::string driver;
-  std::optional<std::uint64_t> free_bytes;
+  std::optional<VkDriverId> driver_id;
+  std::string pci_address, uuid;  // As in DeviceInfo.
+  std::optional<std::uint64_t> free_bytes, total_bytes;
   std::uint64_t max_allocation_bytes = 0;
 
   std::uint32_t queue_family = 0;
@@ -37,6 +39,9 @@ struct Gpu {
 
 // Throws if there is no loader or no driver. A GPU that Candor cannot use adds to `problems` instead.
 std::vector<Gpu> find_gpus(std::vector<std::string>& problems);
+
+// Of a card that several drivers list, keeps the entry of the best driver.
+std::vector<Gpu> one_for_each_card(std::vector<Gpu> gpus);
 
 enum class MemoryUse { device, upload, download };
 

@@ -12,6 +12,25 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::vector<std::string> drivers_kept(std::vector<Gpu> gpus) {
+  std::vector<std::string> drivers;
+  for (const Gpu& gpu : one_for_each_card(std::move(gpus))) drivers.push_back(gpu.driver);
+  return drivers;
+}
+
+TEST(Identity, OneCardUnderTwoDriversIsOneDeviceAndTwinsAreTwo) {
+  using Names = std::vector<std::string>;
+  const Gpu amdvlk{.driver = "amdvlk", .driver_id = VK_DRIVER_ID_AMD_OPEN_SOURCE, .pci_address = "03", .uuid = "a"};
+  const Gpu radv{.driver = "radv", .driver_id = VK_DRIVER_ID_MESA_RADV, .pci_address = "03", .uuid = "b"};
+  const Gpu twin{.driver = "twin", .driver_id = VK_DRIVER_ID_MESA_RADV, .pci_address = "04", .uuid = "b"};
+  const Gpu no_address{.driver = "no address", .uuid = "b"};
+  const Gpu molten{.driver = "molten", .driver_id = VK_DRIVER_ID_MOLTENVK, .uuid = "c"};
+  EXPECT_EQ(drivers_kept({amdvlk, twin, radv}), (Names{"radv", "twin"}));
+  EXPECT_EQ(drivers_kept({radv, amdvlk}), Names{"radv"});
+  EXPECT_EQ(drivers_kept({no_address, radv}), Names{"radv"});
+  EXPECT_EQ(drivers_kept({molten, molten, {}, {}}).size(), 4);
+}
+
 TEST(Hazards, FollowBytes) {
   const Region a{0, 0, 100};
   const Region b{0, 100, 100};
