@@ -71,14 +71,12 @@ class Bench {
 };
 
 // Layers run one after another, so for a split model it is the devices' times that add up.
-double measure_bytes_per_second(const std::vector<DeviceShare>& shares) {
-  double layers = 0;
-  double seconds = 0;
-  for (const DeviceShare& share : shares) {
-    layers += share.layers;
-    seconds += share.layers / share.device->measure_read_bytes_per_second();
-  }
-  return layers / seconds;
+double measure_bytes_per_second(const LoadPlan& load) {
+  Bandwidths bandwidths;
+  for (const DeviceUse& use : load.uses) bandwidths.assume(*use.device, use.device->measure_read_bytes_per_second());
+  const Plan& plan = load.model.plan;
+  return static_cast<double>(bytes_read_per_token(plan, 0, plan.ops.size(), 0)) *
+         tokens_per_second(plan, load, 0, bandwidths).value();
 }
 
 void run_tests(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice,
@@ -87,9 +85,9 @@ void run_tests(const store::LocalModel& model, const ModelFile& file, const Load
   for (const BenchTest& test : options.tests) {
     settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
   }
-  LoadPlan plan = plan_implied_context(file, settings, "the largest sum of -p or -n, and -d");
+  LoadPlan plan = plan_exact_context(model, file, settings, "the largest sum of -p or -n, and -d");
   // Before the model is loaded, so that the memory it reads adds nothing to the peak.
-  const double bytes_per_second = measure_bytes_per_second(plan.shares);
+  const double bytes_per_second = measure_bytes_per_second(plan);
   Engine engine(file, std::move(plan));
   if (options.show_progress) announce(model.name, engine);
 

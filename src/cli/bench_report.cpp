@@ -1,6 +1,7 @@
 #include "cli/bench_report.h"
 
 #include <fmt/chrono.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -63,6 +64,10 @@ Json fields(const ModelFile& file, const LoadChoice& choice, const Engine& engin
   row["type_k"] = name_of(choice.key_type);
   row["type_v"] = name_of(choice.value_type);
   row["n_gpu_layers"] = gpu_layers;
+  row["n_cpu_moe"] = choice.devices.cpu_expert_layers;
+  row["split_mode"] = choice.devices.one_gpu ? "none" : "layer";
+  row["tensor_split"] =
+      choice.devices.proportions.empty() ? "0.00" : fmt::format("{:.2f}", fmt::join(choice.devices.proportions, "/"));
   row["flash_attn"] = 1;
   row["devices"] = join(device_ids, "/");
   row["load_mode"] = choice.mmap ? "mmap" : "none";
@@ -125,6 +130,11 @@ std::string markdown(const Json& row, const BenchTest& test, const std::vector<L
   column("device", 11, cell(row["devices"]));
   if (varies([](const LoadChoice& choice) { return choice.devices.gpu_layers; }))
     column("ngl", 3, cell(row["n_gpu_layers"]));
+  if (varies([](const LoadChoice& choice) { return choice.devices.cpu_expert_layers; }))
+    column("n_cpu_moe", 9, cell(row["n_cpu_moe"]));
+  if (varies([](const LoadChoice& choice) { return choice.devices.one_gpu; })) column("sm", 5, cell(row["split_mode"]));
+  if (varies([](const LoadChoice& choice) { return choice.devices.proportions; }))
+    column("ts", 9, cell(row["tensor_split"]));
   column("threads", 7, cell(row["n_threads"]));
   if (varies([](const LoadChoice& choice) { return choice.batch; })) column("n_batch", 7, cell(row["n_batch"]));
   if (varies([](const LoadChoice& choice) { return choice.micro_batch; })) column("n_ubatch", 8, cell(row["n_ubatch"]));

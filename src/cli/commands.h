@@ -17,6 +17,8 @@ void bench(Flags& flags);
 void perplexity(Flags& flags);
 void tokenize(Flags& flags);
 void devices(Flags& flags);
+void fit(Flags& flags);
+void config(Flags& flags);
 
 // The store.
 void pull(Flags& flags);
@@ -44,6 +46,8 @@ inline std::vector<Command> commands() {
       {"perplexity", "Score a model on a text", perplexity},
       {"tokenize", "Print the tokens of a text", tokenize},
       {"devices", "List what models can run on", devices},
+      {"fit", "Say whether a model fits and how fast it would be, or suggest one", fit},
+      {"config", "Show or store the device, what is allowed, and a model's context", config},
 
       // The store.
       {"pull", "Download or convert a model, or bring it up to date", pull},

@@ -10,6 +10,7 @@
 #include "cli/engine_flags.h"
 #include "cli/progress.h"
 #include "engine/memory_plan.h"
+#include "engine/stored_settings.h"
 #include "text/utf8.h"
 
 namespace candor::cli {
@@ -145,7 +146,10 @@ std::vector<Token> Conversation::prompt_for(const std::string& text) const {
 void Conversation::load(const std::optional<std::string>& first) {
   const std::size_t first_tokens = first ? prompt_for(*first).size() : 0;
   const Clock::time_point started = Clock::now();
-  LoadPlan plan = plan_load(file_, options_.engine);
+  EngineSettings settings = options_.engine;
+  settings.model_name = name_;
+  settings.stored_as = settings_key({file_.path(), name_});
+  LoadPlan plan = plan_configured_load(file_, settings);
   context_ = plan.context;
   check_length(first_tokens, "");
   sequence_.emplace(engine_.emplace(file_, std::move(plan)).new_sequence());

@@ -8,9 +8,18 @@
 #include "cli/commands.h"
 #include "cli/device_list.h"
 #include "cli/json.h"
+#include "engine/stored_settings.h"
 
 namespace candor::cli {
 namespace {
+
+std::vector<std::string> all_problems(const DeviceList& list) {
+  std::vector<std::string> problems = list.problems;
+  for (const UnusableGpu& gpu : list.unusable) problems.emplace_back(gpu.why.what());
+  return problems;
+}
+
+Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 void print_devices_as_json() {
   const DeviceList list = discover_devices();
@@ -21,9 +30,12 @@ void print_devices_as_json() {
                        {"kind", describe(info.kind)},
                        {"name", info.name},
                        {"detail", info.detail},
-                       {"free_bytes", or_null(info.free_bytes)}});
+                       {"pci_address", unless_empty(info.pci_address)},
+                       {"uuid", unless_empty(info.uuid)},
+                       {"free_bytes", or_null(info.free_bytes)},
+                       {"total_bytes", or_null(info.total_bytes)}});
   }
-  console::print(to_text({{"devices", entries}, {"problems", list.problems}}, 2) + "\n");
+  console::print(to_text({{"devices", entries}, {"problems", all_problems(list)}}, 2) + "\n");
 }
 
 }  // namespace
@@ -37,15 +49,20 @@ void print_devices() {
   for (const auto& device : list.devices) {
     const DeviceInfo& info = device->info();
     row(info.id, describe(info.kind), info.free_bytes ? format_bytes(*info.free_bytes) : "unknown",
-        info.detail.empty() ? info.name : fmt::format("{} ({})", info.name, info.detail));
+        info.name + (info.pci_address.empty() ? "" : " at " + info.pci_address) +
+            (info.detail.empty() ? "" : " (" + info.detail + ")"));
   }
-  for (const std::string& problem : list.problems) log::notice(problem);
+  for (const std::string& problem : all_problems(list)) log::notice(problem);
 }
 
 void devices(Flags& flags) {
   bool json = false;
   flags.toggle("--json", "Print JSON", json);
+  bool forget = false;
+  flags.toggle("--forget", "Stop expecting the GPUs that were used last time", forget);
   flags.parse();
+  if (forget)
+    log::info(forget_used_gpus() ? "The GPUs that were used last time are forgotten." : "No GPU was remembered.");
   json ? print_devices_as_json() : print_devices();
 }
 

@@ -89,7 +89,8 @@ void embed(Flags& flags) {
 
   settings.context = std::min(context, ceiling);
   settings.sequences = std::min(texts.size(), texts_per_step);
-  Engine engine(file, plan_implied_context(file, settings, "the tokens of the longest text, or -ub if that is more"));
+  Engine engine(file,
+                plan_exact_context(model, file, settings, "the tokens of the longest text, or -ub if that is more"));
   announce(model.name, engine);
   candor::embed(engine, tokens, [&](std::size_t /*index*/, std::span<const float> embedding) {
     console::print(json_list(embedding, normalize));

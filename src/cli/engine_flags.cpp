@@ -8,6 +8,8 @@
 #include "base/thread_pool.h"
 #include "cli/device_list.h"
 #include "cli/values.h"
+#include "engine/stored_settings.h"
+#include "store/printable.h"
 
 namespace candor::cli {
 namespace {
@@ -28,7 +30,8 @@ void set_load_mode(LoadChoice& choice, std::string_view value) {
 
 void set_device(LoadChoice& choice, std::string_view value) {
   choice.devices.id = value;
-  if (equal_ignoring_case(value, "auto")) choice.devices.id.reset();
+  choice.devices.ignores_stored_device = equal_ignoring_case(value, "auto");
+  if (choice.devices.ignores_stored_device) choice.devices.id.reset();
 }
 
 void set_gpu_layers(LoadChoice& choice, std::string_view value) {
@@ -43,11 +46,26 @@ void set_threads(LoadChoice& choice, std::string_view value) {
   if (threads > 0) choice.devices.threads = static_cast<unsigned>(threads);
 }
 
-CacheType parse_cache_type(std::string_view value) {
-  for (const CacheType type : cache_types) {
-    if (equal_ignoring_case(value, name_of(type))) return type;
+void set_proportions(LoadChoice& choice, std::string_view value) {
+  std::string commas(value);
+  std::ranges::replace(commas, '/', ',');
+  choice.devices.proportions.clear();
+  for (const std::string_view item : split(commas, ','))
+    choice.devices.proportions.push_back(parse_real(item, 0, 1e12F));
+}
+
+void set_split_mode(LoadChoice& choice, std::string_view value) {
+  const std::string mode = to_lower(value);
+  if (mode != "none" && mode != "layer") {
+    throw Error(fmt::format("Candor divides a model only by layer, and has no mode {}", quote(value)),
+                "pass layer, or none for one GPU");
   }
-  throw Error(fmt::format("the KV cache cannot be {}", quote(value)), "choose f16, q8_0 or q4_0");
+  choice.devices.one_gpu = mode == "none";
+}
+
+CacheType name_cache_type(LoadChoice& choice, std::string_view value) {
+  choice.names_cache_type = true;
+  return parse_cache_type(value);
 }
 
 struct Setting {
@@ -66,21 +84,28 @@ struct Setting {
 };
 
 constexpr std::size_t load_mode = 0;
+constexpr std::size_t cpu_experts = 3;
 constexpr auto settings = std::to_array<Setting>({
     {"-lm,--load-mode", "mmap|none", "Whether weights may stay in the mapped file (mmap)", set_load_mode},
-    {"-dev,--device", "ID", "cpu, vulkan0, reference, ... (the best GPU, else the CPU)", set_device},
+    {"-dev,--device", "ID", "cpu, vulkan0, or several: vulkan0,vulkan1 (the best GPU)", set_device},
     {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU: a number, all or auto (auto)", set_gpu_layers},
+    {"-ncmoe,--n-cpu-moe", "N", "Run the experts of the first N layers on the CPU (0)",
+     [](LoadChoice& choice, std::string_view value) { choice.devices.cpu_expert_layers = parse_count(value); }},
+    {"-ts,--tensor-split", "N,N", "The GPUs' shares of the layers, as in 3,1 (by free memory)", set_proportions},
+    {"-sm,--split-mode", "layer|none", "Whether a model may be spread over several GPUs (layer)", set_split_mode},
     {"-t,--threads", "N", "CPU threads (one for each usable core)", set_threads},
     {"-b,--batch-size", "N", "A cap on the tokens in one step (2048)",
      [](LoadChoice& choice, std::string_view value) { choice.batch = parse_count(value, 1, max_batch); }},
     {"-ub,--ubatch-size", "N", "Tokens in one step (512)",
      [](LoadChoice& choice, std::string_view value) { choice.micro_batch = parse_count(value, 1, max_batch); }},
     {"--cache-type", "TYPE", "Of the KV cache: f16, q8_0 or q4_0 (f16)",
-     [](LoadChoice& choice, std::string_view value) { choice.key_type = choice.value_type = parse_cache_type(value); }},
+     [](LoadChoice& choice, std::string_view value) {
+       choice.key_type = choice.value_type = name_cache_type(choice, value);
+     }},
     {"-ctk,--cache-type-k", "TYPE", "Of its keys alone",
-     [](LoadChoice& choice, std::string_view value) { choice.key_type = parse_cache_type(value); }},
+     [](LoadChoice& choice, std::string_view value) { choice.key_type = name_cache_type(choice, value); }},
     {"-ctv,--cache-type-v", "TYPE", "Of its values alone",
-     [](LoadChoice& choice, std::string_view value) { choice.value_type = parse_cache_type(value); }},
+     [](LoadChoice& choice, std::string_view value) { choice.value_type = name_cache_type(choice, value); }},
 });
 
 // "1,4-6" is 1, 4, 5 and 6.
@@ -119,7 +144,16 @@ EngineSettings LoadChoice::settings() const {
   return {.devices = devices,
           .model = {key_type, value_type},
           .batch_rows = std::min(batch, micro_batch),
-          .keep_mapped = mmap};
+          .keep_mapped = mmap,
+          .names_cache_type = names_cache_type};
+}
+
+void declare_allow(Flags& flags, std::optional<Allowed>& allowed) {
+  flags.option("--allow", "WHAT", "In place of a refusal: cpu, split, smaller-context, or none",
+               [&allowed](const std::string& list) {
+                 if (!allowed) allowed.emplace();
+                 for (const std::string_view name : split(list, ',')) allowed->add(name);
+               });
 }
 
 EngineFlags::EngineFlags(Flags& flags) : values_(settings.size()) {
@@ -130,6 +164,9 @@ EngineFlags::EngineFlags(Flags& flags) : values_(settings.size()) {
   for (std::size_t i = 0; i < settings.size(); ++i) {
     flags.option(settings[i].names, settings[i].value_name, settings[i].help, collect(i));
   }
+  flags.toggle("-cmoe,--cpu-moe", "Run all experts on the CPU",
+               [this] { values_[cpu_experts].push_back(std::to_string(max_count)); });
+  declare_allow(flags, allowed_);
   flags.option_or_toggle("-mmp,--mmap", "[0|1]", "The same as --load-mode mmap, or none", is_switch,
                          collect(load_mode));
   flags.toggle("--no-mmap", "The same as --load-mode none", [this] { values_[load_mode].emplace_back("none"); });
@@ -141,7 +178,7 @@ EngineFlags::EngineFlags(Flags& flags) : values_(settings.size()) {
 }
 
 LoadChoice EngineFlags::choice() const {
-  LoadChoice choice;
+  LoadChoice choice{.devices = {.allowed = allowed_}};
   for (std::size_t i = 0; i < settings.size(); ++i) {
     for (const std::string& value : values_[i]) settings[i].set(choice, value);
   }
@@ -149,7 +186,7 @@ LoadChoice EngineFlags::choice() const {
 }
 
 std::vector<LoadChoice> EngineFlags::combinations() const {
-  std::vector<LoadChoice> choices(1);
+  std::vector<LoadChoice> choices = {{.devices = {.allowed = allowed_}}};
   for (std::size_t i = 0; i < settings.size(); ++i) {
     const std::vector<std::string> values = expand(values_[i]);
     if (values.empty()) continue;
@@ -165,11 +202,20 @@ std::vector<LoadChoice> EngineFlags::combinations() const {
   return choices;
 }
 
-LoadPlan plan_implied_context(const ModelFile& file, const EngineSettings& settings, std::string_view what_sets_it) {
+std::string settings_key(const store::LocalModel& model) {
+  // A stored model's name is never that of its file, which may move at an update.
+  const bool own_file = model.name == store::printable(model.path.filename().string());
+  return own_file ? std::filesystem::weakly_canonical(std::filesystem::absolute(model.path)).string() : model.name;
+}
+
+LoadPlan plan_exact_context(const store::LocalModel& model, const ModelFile& file, EngineSettings settings,
+                            std::string_view what_sets_it) {
+  settings.model_name = model.name;
+  settings.needs_whole_context = true;
   try {
-    return plan_load(file, settings);
+    return plan_configured_load(file, settings);
   } catch (const Error& error) {
-    if (error.remedy().find("-c") == std::string::npos) throw;
+    if (what_sets_it.empty() || error.remedy().find("-c ") == std::string::npos) throw;
     throw Error(error.cause(), fmt::format("{}\nin place of -c, this command takes {}", error.remedy(), what_sets_it));
   }
 }
@@ -178,8 +224,8 @@ void announce(const std::string& model_name, const Engine& engine) {
   std::vector<std::string> places;
   for (const DeviceShare& share : engine.devices()) {
     const DeviceInfo& info = share.device->info();
-    const std::string layers = engine.devices().size() > 1 ? fmt::format(", {} layers", share.layers) : "";
-    places.push_back(fmt::format("{} ({}{})", info.id, info.name, layers));
+    const std::string part = share.layers == 0 ? ", experts" : fmt::format(", {} layers", share.layers);
+    places.push_back(fmt::format("{} ({}{})", info.id, info.name, engine.devices().size() > 1 ? part : ""));
     log::detail(fmt::format("{}: {}", info.id, info.detail));
   }
   log::info(fmt::format("{} on {}, context {} tokens", model_name, join(places, " and "), engine.context()));

@@ -6,6 +6,7 @@
 
 #include "cli/flags.h"
 #include "engine/memory_plan.h"
+#include "store/resolve.h"
 
 namespace candor::cli {
 
@@ -18,6 +19,7 @@ struct LoadChoice {
   bool mmap = true;
   CacheType key_type = CacheType::f16;
   CacheType value_type = CacheType::f16;
+  bool names_cache_type = false;
 
   EngineSettings settings() const;
 };
@@ -34,10 +36,18 @@ class EngineFlags {
 
  private:
   std::vector<std::vector<std::string>> values_;  // As typed, for each setting.
+  std::optional<Allowed> allowed_;
 };
 
-// For a command that has no -c, whose context is `what_sets_it`; a refusal's advice then says so.
-LoadPlan plan_implied_context(const ModelFile& file, const EngineSettings& settings, std::string_view what_sets_it);
+void declare_allow(Flags& flags, std::optional<Allowed>& allowed);
+
+// What `candor config` knows the model by: a stored model's name, or a file's real path.
+std::string settings_key(const store::LocalModel& model);
+
+// For work that needs exactly its context, and that a model's stored settings must not change. If the command has no
+// -c, `what_sets_it` says what takes that place in a refusal's advice.
+LoadPlan plan_exact_context(const store::LocalModel& model, const ModelFile& file, EngineSettings settings,
+                            std::string_view what_sets_it = {});
 
 // Names the devices and the context in use on standard error.
 void announce(const std::string& model_name, const Engine& engine);

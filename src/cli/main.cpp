@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/device_list.h"
+#include "cli/suggestions.h"
 #include "cli/version.h"
 
 namespace candor::cli {
@@ -19,7 +20,7 @@ std::string overview() {
 }
 
 void dispatch(std::vector<std::string> words) {
-  if (words.empty()) throw Error("no command was given", overview());
+  if (words.empty()) return print_first_steps();
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   const std::string& name = words[0];
   if (name == "help" || name == "-h" || name == "--help") return console::print(overview());

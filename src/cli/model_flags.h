@@ -18,6 +18,11 @@ class ModelFlags {
   // an error for a command that takes none.
   store::ModelRequest request(std::vector<std::string>* words = nullptr) const;
 
+  // After parse().
+  bool names_one() const {
+    return argument_ || !request_.model.empty() || !request_.hf_repo.empty() || !request_.hf_file.empty();
+  }
+
  private:
   const Flags* flags_;
   std::optional<std::string> argument_;

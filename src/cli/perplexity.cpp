@@ -80,7 +80,7 @@ void perplexity(Flags& flags) {
 
   settings.context = context;
   settings.output_rows = std::min(logit_rows_per_step, settings.batch_rows);
-  Engine engine(file, settings);
+  Engine engine(file, plan_exact_context(model, file, settings));
   announce(model.name, engine);
 
   Statistics surprises;

@@ -96,8 +96,13 @@ Engine::~Engine() = default;
 std::uint32_t Engine::context() const { return state_->context; }
 std::uint32_t Engine::sequences() const { return state_->capacity().sequences; }
 std::uint32_t Engine::vocabulary_size() const { return state_->model.vocabulary_size; }
-const std::vector<DeviceShare>& Engine::devices() const { return state_->shares; }
 Sequence Engine::new_sequence() { return Sequence(state_->pools); }
+
+std::vector<DeviceShare> Engine::devices() const {
+  std::vector<DeviceShare> devices;
+  for (const DeviceUse& use : state_->uses) devices.push_back({use.device, use.layers});
+  return devices;
+}
 
 std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
   std::uint64_t bytes = 0;
@@ -106,24 +111,7 @@ std::uint64_t Engine::allocated_bytes(ArenaUse use) const {
 }
 
 std::uint64_t Engine::bytes_read_per_token(std::uint32_t depth) const {
-  const Plan& plan = state_->model.plan;
-  std::uint64_t bytes = 0;
-  for (const Weight& weight : plan.weights) {
-    if (weight.use != WeightUse::experts)
-      bytes += weight.use == WeightUse::table ? weight.tensor.row_bytes() : weight.bytes();
-  }
-  for (const RecurrentState& state : plan.states) bytes += state.floats * sizeof(float);
-  for (const Op& op : plan.ops) {
-    if (const auto* experts = std::get_if<op::Experts>(&op)) {
-      for (const ExpertProjection& stack : {experts->gate, experts->up, experts->down})
-        bytes += plan.weights[stack.matrices].bytes() / experts->scores.count * experts->chosen;
-    } else if (const auto* attention = std::get_if<op::Attention>(&op)) {
-      const KvCache& cache = plan.caches[attention->cache];
-      bytes += (depth - window_start(cache.window, depth)) * cache.kv_heads *
-               (entry_bytes(cache.key_type, cache.head_width) + entry_bytes(cache.value_type, cache.head_width));
-    }
-  }
-  return bytes;
+  return candor::bytes_read_per_token(state_->model.plan, 0, state_->model.plan.ops.size(), depth);
 }
 
 bool Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled) {
@@ -133,8 +121,9 @@ bool Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<
   const std::size_t width = plan.values[plan.outputs.front()].width;
   const auto deliver = [&](const Batcher::Batch& batch, std::span<const float> logits) {
     if (!all_finite(logits)) {
-      throw Error(fmt::format("the model's results on {} are not finite numbers", devices().back().device->info().name),
-                  "try --device reference: if that fails too, the file is damaged; if not, please report this");
+      throw Error(
+          fmt::format("the model's results on {} are not finite numbers", state_->shares.back().device->info().name),
+          "try --device reference: if that fails too, the file is damaged; if not, please report this");
     }
     for (std::size_t row = 0; row < batch.outputs.size(); ++row) {
       sink(batch.outputs[row].feed, batch.outputs[row].token, logits.subspan(row * width, width));

@@ -27,6 +27,11 @@ struct EngineSettings {
   std::uint32_t sequences = 1;     // Sequences in one step.
   std::uint32_t output_rows = 1;   // Rows of logits from one step; raised to `sequences`.
   bool keep_mapped = true;         // Whether weights that need no repacking are read where they lie in the file.
+
+  bool needs_whole_context = false;  // The work cannot be done in a smaller one, whatever is allowed.
+  bool names_cache_type = false;     // Else a stored one takes the place of that in `model`.
+  std::string model_name = "this model";
+  std::string stored_as;  // The model's key among the stored settings; empty if none of a model's apply.
 };
 
 // Tokens to append to a sequence.
@@ -50,7 +55,8 @@ class Engine {
   std::uint32_t context() const;
   std::uint32_t sequences() const;
   std::uint32_t vocabulary_size() const;
-  const std::vector<DeviceShare>& devices() const;
+  // Each once, with all of its layers.
+  std::vector<DeviceShare> devices() const;
   // Over all devices.
   std::uint64_t allocated_bytes(ArenaUse use) const;
   // The weights and cache entries that generating one token reads when its sequence holds `depth` tokens.

@@ -5,9 +5,19 @@
 #include "base/error.h"
 
 namespace candor {
+namespace {
+
+// Enough to keep every device busy. With experts on the CPU there are two stages for each layer.
+constexpr std::size_t max_flights = 8;
+
+}  // namespace
 
 Pipeline::Pipeline(const Plan& plan, std::span<const StageLayout> layouts, std::vector<std::unique_ptr<Stage>> stages)
-    : plan_(plan), layouts_(layouts), stages_(std::move(stages)) {}
+    : plan_(plan), layouts_(layouts), stages_(std::move(stages)) {
+  for (std::size_t stage = 0; stage < layouts.size(); ++stage) {
+    for (const ValueId value : layouts[stage].inputs) last_readers_[value] = stage;
+  }
+}
 
 bool Pipeline::run(Batcher& batcher, Sink sink, FunctionRef<bool()> cancelled) {
   if (broken_) throw Error("the model's device has failed", "load the model again");
@@ -30,7 +40,7 @@ bool Pipeline::fly(Batcher& batcher, Sink sink, FunctionRef<bool()> cancelled) {
   while (!batcher.exhausted() || !flights_.empty()) {
     if (cancelled()) return false;
     const std::size_t under_way = flights_.size();
-    if (!batcher.exhausted()) {
+    if (!batcher.exhausted() && under_way < max_flights) {
       Flight& flight = flights_.emplace_back(Flight{.batch = batcher.next()});
       if (!spare_transfers_.empty()) {
         flight.transfers = std::move(spare_transfers_.back());
@@ -41,6 +51,9 @@ bool Pipeline::fly(Batcher& batcher, Sink sink, FunctionRef<bool()> cancelled) {
     for (std::size_t index = under_way; index-- > 0;) {
       Flight& flight = flights_[index];
       if (!wait(flight, cancelled)) return false;
+      for (const ValueId value : layouts_[flight.stage].inputs) {
+        if (last_readers_.at(value) == flight.stage) flight.transfers.erase(value);
+      }
       if (++flight.stage < stages_.size()) submit(flight);
     }
     if (Flight& oldest = flights_.front(); oldest.stage == stages_.size()) {

@@ -41,7 +41,8 @@ class Pipeline {
 
   const Plan& plan_;
   std::span<const StageLayout> layouts_;
-  std::deque<Flight> flights_;  // Oldest first.
+  std::map<ValueId, std::size_t> last_readers_;  // The stage after which a transfer is dropped.
+  std::deque<Flight> flights_;                   // Oldest first.
   std::vector<Transfers> spare_transfers_;
   // Last, so that stages stop before the arrays that they may still write are freed.
   std::vector<std::unique_ptr<Stage>> stages_;

@@ -30,6 +30,7 @@ class HeaderReader {
   explicit HeaderReader(std::span<const std::byte> file) : file_(file) {}
 
   std::uint64_t offset() const { return offset_; }
+  bool ran_out() const { return ran_out_; }
 
   std::span<const std::byte> bytes(std::uint64_t count) {
     expect(count);
@@ -79,7 +80,8 @@ class HeaderReader {
   }
 
  private:
-  void expect(std::uint64_t count) const {
+  void expect(std::uint64_t count) {
+    ran_out_ = offset_ + count > file_.size() && offset_ + count <= max_header_bytes;
     if (offset_ + count > file_.size()) throw truncated_file("its header", offset_ + count, file_.size());
     if (offset_ + count > max_header_bytes) {
       throw damaged_file(fmt::format("the header is larger than the limit of {}", format_bytes(max_header_bytes)));
@@ -95,6 +97,7 @@ class HeaderReader {
 
   std::span<const std::byte> file_;
   std::uint64_t offset_ = 0;
+  bool ran_out_ = false;
   std::uint64_t array_strings_left_ = max_array_strings;
 };
 
@@ -160,13 +163,10 @@ void locate_tensors(std::span<const std::byte> file, std::uint64_t start, std::s
     tensor->data = file.subspan(offset, tensor->rows() * tensor->row_bytes());
 }
 
-}  // namespace
-
-Gguf parse_gguf(std::span<const std::byte> file) {
+Gguf parse(std::span<const std::byte> file, HeaderReader& reader) {
   const std::string_view start(reinterpret_cast<const char*>(file.data()), std::min<std::size_t>(file.size(), 4));
   if (start.empty() || !std::string_view("GGUF").starts_with(start)) throw wrong_kind_of_file(file, "GGUF");
 
-  HeaderReader reader(file);
   Gguf gguf{.version = read_version(reader)};
   const std::uint64_t tensor_count = reader.count("tensors", max_tensors, 1);
   gguf.metadata = read_metadata(reader, reader.count("metadata keys", max_keys, 1));
@@ -192,6 +192,23 @@ Gguf parse_gguf(std::span<const std::byte> file) {
   }
   locate_tensors(file, round_up(reader.offset(), alignment), offsets, gguf.tensors);
   return gguf;
+}
+
+}  // namespace
+
+Gguf parse_gguf(std::span<const std::byte> file) {
+  HeaderReader reader(file);
+  return parse(file, reader);
+}
+
+bool holds_gguf_header(std::span<const std::byte> start) {
+  HeaderReader reader(start);
+  try {
+    parse(start, reader);
+    return true;
+  } catch (const Error&) {
+    return !reader.ran_out();
+  }
 }
 
 }  // namespace candor

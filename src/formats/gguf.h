@@ -24,4 +24,7 @@ struct Gguf {
 // before anything is allocated, and every tensor is known to lie inside the file.
 Gguf parse_gguf(std::span<const std::byte> file);
 
+// Whether the start of a file is enough for parse_gguf() to read its header, or to refuse it.
+bool holds_gguf_header(std::span<const std::byte> start);
+
 }  // namespace candor

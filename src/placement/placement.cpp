@@ -14,6 +14,18 @@ namespace {
 
 constexpr const char* smaller_batch = "pass a smaller batch with -ub";
 
+// The index of the last op that reads each value.
+using LastUses = IdVector<ValueId, std::size_t>;
+
+LastUses find_last_uses(const Plan& plan) {
+  LastUses last_use(plan.values.size());
+  for (std::size_t index = 0; index < plan.ops.size(); ++index) {
+    for (const ValueId input : operands(plan.ops[index]).inputs) last_use[input] = index;
+  }
+  for (const ValueId output : plan.outputs) last_use[output] = plan.ops.size();
+  return last_use;
+}
+
 // Lays out one stage.
 class Placer {
  public:
@@ -30,7 +42,7 @@ class Placer {
     layout_.values.resize(plan.values.size());
   }
 
-  StageLayout place() && {
+  StageLayout place(const LastUses& last_use) && {
     std::uint64_t scratch_bytes = 0;
     for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
       const Op& op = plan_.ops[index];
@@ -43,7 +55,7 @@ class Placer {
       if (used.state) place_state(*used.state);
       scratch_bytes = std::max(scratch_bytes, device_.scratch_bytes(plan_, op, settings_.capacity));
     }
-    place_values();
+    place_values(last_use);
     if (scratch_bytes > 0) {
       expect_bindable(scratch_bytes, "a kernel's scratch space", smaller_batch);
       layout_.scratch = reserve(ArenaUse::work, scratch_bytes);
@@ -116,9 +128,12 @@ class Placer {
       if (store != nullptr && store->queries_only)
         first_shared = std::min(first_shared, layer_that_fills(store->cache));
     }
-    return Error(fmt::format("layer {} reads the KV cache of layer {}, so the two cannot be on different devices",
-                             layer_of(reader), layer_that_fills(id)),
-                 fmt::format("pass -ngl 0, or -ngl {} or more", plan_.layer_starts.size() - first_shared));
+    return Error(
+        fmt::format("layer {} reads the KV cache of layer {}, so the two cannot be on different devices",
+                    layer_of(reader), layer_that_fills(id)),
+        fmt::format(
+            "keep the last {0} layers on one device: pass -ngl 0, or -ngl {0} or more, and steer cards with -ts",
+            plan_.layer_starts.size() - first_shared));
   }
 
   void place_state(StateId id) {
@@ -142,13 +157,7 @@ class Placer {
   }
 
   // A value takes the smallest vacant slot that holds it. Layers repeat, so after the first there always is one.
-  void place_values() {
-    std::map<ValueId, std::size_t> last_use;  // The index of the last op that reads it.
-    for (std::size_t index = layout_.first_op; index < plan_.ops.size(); ++index) {
-      for (const ValueId input : operands(plan_.ops[index]).inputs) last_use[input] = index;
-    }
-    for (const ValueId output : plan_.outputs) last_use[output] = plan_.ops.size();
-
+  void place_values(const LastUses& last_use) {
     std::multimap<std::uint64_t, Region> vacant;
     std::map<ValueId, Region> occupied;
     const auto occupy = [&](ValueId id) {
@@ -196,15 +205,27 @@ class Placer {
 
 }  // namespace
 
+std::size_t end_of_layer(const Plan& plan, std::size_t layer) {
+  return layer + 1 < plan.layer_starts.size() ? plan.layer_starts[layer + 1] : plan.ops.size();
+}
+
 std::vector<StageLayout> place(const Plan& plan, std::span<const LayerSpan> spans, const PlacementSettings& settings) {
+  std::vector<OpSpan> ops;
+  std::size_t layers = 0;
+  for (const LayerSpan& span : spans) {
+    layers += span.layers;
+    ops.push_back({span.device, layers < plan.layer_starts.size() ? plan.layer_starts[layers] : plan.ops.size()});
+  }
+  return place_ops(plan, ops, settings);
+}
+
+std::vector<StageLayout> place_ops(const Plan& plan, std::span<const OpSpan> spans, const PlacementSettings& settings) {
+  const LastUses last_use = find_last_uses(plan);
   std::vector<StageLayout> layouts;
   std::size_t first_op = 0;
-  std::size_t next_layer = 0;
-  for (const LayerSpan& span : spans) {
-    next_layer += span.layers;
-    const std::size_t end_op = next_layer < plan.layer_starts.size() ? plan.layer_starts[next_layer] : plan.ops.size();
-    layouts.push_back(Placer(plan, *span.device, settings, first_op, end_op).place());
-    first_op = end_op;
+  for (const OpSpan& span : spans) {
+    layouts.push_back(Placer(plan, *span.device, settings, first_op, span.end_op).place(last_use));
+    first_op = span.end_op;
   }
   return layouts;
 }

@@ -72,18 +72,6 @@ std::string_view without_prefix(std::string_view quantization) {
   return quantization.substr(quantization.starts_with(dynamic_prefix) ? dynamic_prefix.size() : 0);
 }
 
-// Whether the main weight type that its name states is one that Candor does not read.
-bool is_unreadable(const GgufModel& model) {
-  if (model.quantization.empty()) return false;
-  // These name mixes, not types.
-  if (is_one_of(without_prefix(model.quantization), {"IQ2_M", "IQ3_XS", "IQ3_M", "MXFP4_MOE"})) return false;
-  const std::vector<std::string_view> words = split(without_prefix(model.quantization), '_');
-  if (words.size() == 1) return !find_weight_type(words[0]);
-  // Only a K type has mixes of the same layout: Q4_0_4_8 and Q4_K_R4 are other layouts.
-  const bool mix = words.size() == 3 && words[1] == "K" && !words[2].starts_with('R');
-  return (words.size() > 2 && !mix) || !find_weight_type(fmt::format("{}_{}", words[0], words[1]));
-}
-
 bool is_companion(std::string_view path) {
   const std::string name = to_lower(file_name(path));
   return has(to_lower(path), "mmproj") || name.starts_with("mtp-") || name.starts_with("eagle3-") ||
@@ -122,6 +110,17 @@ void mention_rivals(std::span<const GgufModel> models, const GgufModel& chosen, 
 }
 
 }  // namespace
+
+bool is_unreadable(const GgufModel& model) {
+  if (model.quantization.empty()) return false;
+  // These name mixes, not types.
+  if (is_one_of(without_prefix(model.quantization), {"IQ2_M", "IQ3_XS", "IQ3_M", "MXFP4_MOE"})) return false;
+  const std::vector<std::string_view> words = split(without_prefix(model.quantization), '_');
+  if (words.size() == 1) return !find_weight_type(words[0]);
+  // Only a K type has mixes of the same layout: Q4_0_4_8 and Q4_K_R4 are other layouts.
+  const bool mix = words.size() == 3 && words[1] == "K" && !words[2].starts_with('R');
+  return (words.size() > 2 && !mix) || !find_weight_type(fmt::format("{}_{}", words[0], words[1]));
+}
 
 std::string quantization_in_name(std::string_view path) {
   const std::string label = find_label(file_name(path));

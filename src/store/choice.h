@@ -34,6 +34,9 @@ std::vector<GgufModel> find_gguf_models(std::span<const std::string> paths);
 // error that lists the tags. `source` is the repository or the folder, for messages.
 const GgufModel& choose_gguf_model(std::span<const GgufModel> models, std::string_view tag, std::string_view source);
 
+// Whether its name states a weight type that Candor does not read.
+bool is_unreadable(const GgufModel& model);
+
 // Throws if the name of `chosen` states a weight type that Candor does not read, which spares the download.
 void check_readable(std::span<const GgufModel> models, const GgufModel& chosen, std::string_view source);
 

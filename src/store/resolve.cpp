@@ -175,6 +175,15 @@ LocalModel locate(const ModelRequest& request) {
       fmt::format("`candor pull {}` {} it", name, target.folder.empty() ? "fetches" : "converts"));
 }
 
+Whereabouts find_whereabouts(const ModelRequest& request) {
+  const Target target = identify(request);
+  const bool names_repository =
+      !target.repository.empty() && (!request.hf_repo.empty() || request.model.find('/') != std::string::npos);
+  if (!target.repository.empty() && !ready(target)) return {.repository = {target.repository, target.tag}};
+  return {.repository = names_repository ? TaggedName{target.repository, target.tag} : TaggedName{},
+          .local = locate(request)};
+}
+
 Pulled pull(const ModelRequest& request, const Observer& observer) {
   const Target target = identify(request);
   if (!target.file.empty()) return {*ready(target), PullOutcome::own_file};

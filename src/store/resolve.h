@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
+#include "store/names.h"
 #include "store/observer.h"
 
 namespace candor::store {
@@ -25,6 +27,13 @@ LocalModel resolve(const ModelRequest& request, const Observer& observer = {});
 
 // Finds the model only if it is here already, and changes nothing.
 LocalModel locate(const ModelRequest& request);
+
+// For preview(): the repository that is named, if one is, and the model if it is here already.
+struct Whereabouts {
+  TaggedName repository;
+  std::optional<LocalModel> local;
+};
+Whereabouts find_whereabouts(const ModelRequest& request);
 
 enum class PullOutcome { stored, updated, up_to_date, own_file };
 

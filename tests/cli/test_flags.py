@@ -46,7 +46,6 @@ def test_what_is_not_honoured_gets_a_notice_even_with_logs_off(candor, hello, fl
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("", "no command"),
         ("serve-tea", 'no command "serve-tea"'),
         ("run", "no model was named"),
         ("run MODEL", "there is no prompt"),

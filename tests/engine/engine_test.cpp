@@ -149,7 +149,7 @@ TEST_F(EngineTest, TheContextIsWhatWasAskedOrARefusal) {
   const std::uint32_t roomy = load_with_free_bytes(16 * MiB, {}).context();
   EXPECT_GT(roomy, 28'000);
   EXPECT_LT(roomy * 384, 16 * MiB * 85 / 100);
-  EXPECT_ERROR(load_with_free_bytes(100 * KiB, {}), "-ngl");
+  EXPECT_ERROR(load_with_free_bytes(100 * KiB, {}), "smaller model");
   try {
     load_with_free_bytes(16 * MiB, {.context = 65536});
     FAIL();
@@ -166,37 +166,6 @@ TEST_F(EngineTest, CountsTheBytesThatATokenReads) {
   const std::uint64_t rope_bytes = 8 * sizeof(float);
   EXPECT_EQ(engine.bytes_read_per_token(0), file().tensor_bytes() - 49 * 32 * sizeof(float) + rope_bytes);
   EXPECT_EQ(engine.bytes_read_per_token(100) - engine.bytes_read_per_token(0), 100 * 384);
-}
-
-// The shares for ten layers, such as "cpu:7 vulkan1:3", on a machine with these GPUs.
-std::string chosen(const std::vector<DeviceKind>& gpus, const DeviceRequest& request) {
-  const std::shared_ptr<Device> cpu = cpu::make_device(1);
-  DeviceList list{.problems = {"one driver is broken"}};
-  for (const DeviceKind kind : gpus) {
-    list.devices.push_back(std::make_shared<PosingDevice>(
-        *cpu, DeviceInfo{.id = fmt::format("vulkan{}", list.devices.size()), .kind = kind}));
-  }
-  list.devices.push_back(cpu);
-  std::string shares;
-  for (const DeviceShare& share : choose_devices(list, request, 10)) {
-    shares += fmt::format("{}{}:{}", shares.empty() ? "" : " ", share.device->info().id, share.layers);
-  }
-  return shares;
-}
-
-TEST(ChooseDevices, GoesByKindAndUsesASoftwareGpuOnlyWhenNamed) {
-  using enum DeviceKind;
-  EXPECT_EQ(chosen({software_gpu, integrated_gpu, discrete_gpu}, {}), "vulkan2:10");
-  EXPECT_EQ(chosen({software_gpu, integrated_gpu}, {}), "vulkan1:10");
-  EXPECT_EQ(chosen({software_gpu}, {}), "cpu:10");
-  EXPECT_EQ(chosen({software_gpu, discrete_gpu}, {.id = "Vulkan0"}), "vulkan0:10");
-  EXPECT_EQ(chosen({discrete_gpu}, {.id = "CPU"}), "cpu:10");
-  EXPECT_EQ(chosen({discrete_gpu}, {.id = "none", .gpu_layers = 99}), "cpu:10");
-  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 999}), "vulkan0:10");
-  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 3}), "cpu:7 vulkan0:3");
-  EXPECT_EQ(chosen({discrete_gpu}, {.gpu_layers = 0}), "cpu:10");
-  EXPECT_ERROR(chosen({software_gpu}, {.gpu_layers = 99}), "one driver is broken");
-  EXPECT_ERROR(chosen({discrete_gpu}, {.id = "vulkan1"}), "--device takes vulkan0, cpu");
 }
 
 }  // namespace

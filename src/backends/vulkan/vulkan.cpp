@@ -25,7 +25,7 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
 
 class VulkanDevice final : public Device {
  public:
-  VulkanDevice(Gpu gpu, std::string id) : gpu_(std::move(gpu)) {
+  VulkanDevice(Gpu gpu, std::string id, const Amend& amend) : gpu_(std::move(gpu)) {
     const VkPhysicalDeviceLimits& limits = gpu_.properties.limits;
     info_ = {.id = std::move(id),
              .kind = kind_of(gpu_.properties.deviceType),
@@ -39,6 +39,7 @@ class VulkanDevice final : public Device {
              .max_arena_bytes = std::min(gpu_.max_allocation_bytes, max_buffer_bytes),
              .max_region_bytes = std::min<std::uint64_t>(limits.maxStorageBufferRange, max_buffer_bytes),
              .region_alignment = std::max<std::uint64_t>(limits.minStorageBufferOffsetAlignment, 256)};
+    if (amend) amend(info_);
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -78,6 +79,7 @@ class VulkanDevice final : public Device {
 
  private:
   void open() {
+    if (gpu_.handle == VK_NULL_HANDLE) throw Error("this card is not there");
     if (!context_) context_.emplace(gpu_);
     if (!pipelines_) pipelines_.emplace(*context_, pipeline_cache_file(gpu_));
   }
@@ -90,15 +92,22 @@ class VulkanDevice final : public Device {
 
 }  // namespace
 
-std::shared_ptr<Device> make_device(Gpu gpu, std::string id) {
-  return std::make_shared<VulkanDevice>(std::move(gpu), std::move(id));
+std::shared_ptr<Device> make_device(Gpu gpu, std::string id, const Amend& amend) {
+  return std::make_shared<VulkanDevice>(std::move(gpu), std::move(id), amend);
 }
 
-Discovery discover() {
+std::shared_ptr<Device> imagine_card(std::uint64_t free_bytes) {
+  Gpu gpu{.free_bytes = free_bytes, .total_bytes = free_bytes, .max_allocation_bytes = max_buffer_bytes};
+  gpu.properties.deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  gpu.properties.limits.maxStorageBufferRange = max_buffer_bytes;
+  return make_device(std::move(gpu), "card", [](DeviceInfo& info) { info.name = "an imagined card"; });
+}
+
+Discovery discover(const Amend& amend) {
   Discovery found;
   try {
     for (Gpu& gpu : find_gpus(found.problems))
-      found.devices.push_back(make_device(std::move(gpu), fmt::format("vulkan{}", found.devices.size())));
+      found.devices.push_back(make_device(std::move(gpu), fmt::format("vulkan{}", found.devices.size()), amend));
   } catch (const Error& error) {
     found.problems.emplace_back(error.what());
   }

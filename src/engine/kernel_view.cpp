@@ -1,0 +1,61 @@
+#include "engine/kernel_view.h"
+
+#include <algorithm>
+
+namespace candor {
+namespace {
+
+std::optional<std::uint64_t> free_bytes(const system::Pool& pool) {
+  if (!pool.total_bytes || !pool.used_bytes) return std::nullopt;
+  return *pool.total_bytes - std::min(*pool.used_bytes, *pool.total_bytes);
+}
+
+Error why_unusable(const system::Gpu& gpu) {
+  const std::string subject = gpu.label() + " is present but cannot be used";
+  if (gpu.obstacle) return Error(fmt::format("{}: {}", subject, gpu.obstacle->cause), gpu.obstacle->fix);
+  return Error(subject + ": no Vulkan driver serves it",
+               fmt::format("install {}; `candor doctor` says more", gpu.vendor == system::Vendor::amd
+                                                                        ? "or update mesa-vulkan-drivers"
+                                                                        : "the Vulkan part of NVIDIA's driver"));
+}
+
+}  // namespace
+
+void budget_apu(DeviceInfo& device, std::span<const system::Gpu> present,
+                std::optional<std::uint64_t> available_bytes) {
+  const auto gpu =
+      std::ranges::find_if(present, [&](const auto& one) { return one.pci_address == device.pci_address; });
+  if (device.kind != DeviceKind::integrated_gpu || gpu == present.end()) return;
+  const std::optional<std::uint64_t> carve_out = free_bytes(gpu->vram);
+  const std::optional<std::uint64_t> gtt = free_bytes(gpu->gtt);
+  if (!carve_out || !gtt) return;
+
+  std::uint64_t budget = *carve_out + std::min(*gtt, available_bytes.value_or(*gtt));
+  // RADV's heap is a made-up two thirds of both pools, and its allocations may land in either. Another driver's heap
+  // may be a real limit.
+  if (!device.detail.starts_with("radv"))
+    budget = std::min(budget, device.free_bytes.value_or(device.total_bytes.value_or(budget)));
+  device.free_bytes = budget;
+  device.total_bytes = gpu->vram.total_bytes.value_or(0) + gpu->gtt.total_bytes.value_or(0);
+  device.shared_bytes = budget - std::min(budget, *carve_out);
+}
+
+std::vector<UnusableGpu> find_unusable(std::span<const system::Gpu> present,
+                                       std::span<const std::shared_ptr<Device>> devices) {
+  std::vector<UnusableGpu> unusable;
+  for (const system::Gpu& gpu : present) {
+    // One that is kept for a virtual machine was taken away on purpose.
+    if ((gpu.vendor != system::Vendor::amd && gpu.vendor != system::Vendor::nvidia) || gpu.driver == "vfio-pci")
+      continue;
+    const DeviceKind kind = gpu.integrated.value_or(false) ? DeviceKind::integrated_gpu : DeviceKind::discrete_gpu;
+    const bool served = std::ranges::any_of(devices, [&](const std::shared_ptr<Device>& device) {
+      const DeviceInfo& info = device->info();
+      // Without both addresses, any GPU of its kind may be this one.
+      return gpu.pci_address && !info.pci_address.empty() ? gpu.pci_address == info.pci_address : info.kind == kind;
+    });
+    if (!served) unusable.push_back({kind, why_unusable(gpu)});
+  }
+  return unusable;
+}
+
+}  // namespace candor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "engine/devices.h"
+#include "system/gpus.h"
+
+// What the kernel knows of the GPUs and the Vulkan drivers do not say.
+namespace candor {
+
+// Gives an APU the budget of its two pools: what is free of its carve-out, and what it may borrow through the GTT of
+// the system's `available_bytes`. Other devices, and APUs whose pools cannot be read, keep their driver's budget.
+void budget_apu(DeviceInfo& device, std::span<const system::Gpu> present, std::optional<std::uint64_t> available_bytes);
+
+// The AMD and NVIDIA GPUs of `present` that are not among `devices`.
+std::vector<UnusableGpu> find_unusable(std::span<const system::Gpu> present,
+                                       std::span<const std::shared_ptr<Device>> devices);
+
+}  // namespace candor

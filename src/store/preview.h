@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/model_file.h"
+#include "store/resolve.h"
+
+namespace candor::store {
+
+struct OfferedModel {
+  std::string name;  // OWNER/REPO:TAG
+  std::uint64_t size_bytes = 0;
+};
+
+// A model to plan with, which need not be on this machine.
+struct Preview {
+  std::string name;
+  std::optional<ModelFile> file;  // Always set. If `is_remote`, only its header is real and its weights read as zeros.
+  bool is_remote = false;
+  std::vector<OfferedModel> offered;  // All that Candor could run of a repository that was named; the smallest first.
+};
+
+// Downloads no more than headers, and stores nothing.
+Preview preview(const ModelRequest& request, const Observer& observer = {});
+
+}  // namespace candor::store
