@@ -93,4 +93,18 @@ std::optional<std::string> certificate_file() {
 
 std::optional<std::string> certificate_folder() { return variable("SSL_CERT_DIR"); }
 
+std::optional<fs::path> ollama_log_file() {
+  const auto home = variable("HOME");
+  return home ? std::optional(fs::path(*home) / ".ollama/logs/server.log") : std::nullopt;
+}
+
+std::map<std::string, std::string> gfx_overrides() {
+  std::map<std::string, std::string> overrides;
+  for (int gpu = -1; gpu < 16; ++gpu) {
+    const std::string name = "HSA_OVERRIDE_GFX_VERSION" + (gpu < 0 ? "" : fmt::format("_{}", gpu));
+    if (const auto value = variable(name.c_str())) overrides[name] = *value;
+  }
+  return overrides;
+}
+
 }  // namespace candor::environment

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -33,5 +34,10 @@ std::chrono::duration<double> download_timeout();
 // The certificate authorities to trust in place of the system's: CURL_CA_BUNDLE, else SSL_CERT_FILE; and SSL_CERT_DIR.
 std::optional<std::string> certificate_file();
 std::optional<std::string> certificate_folder();
+
+// Where Ollama's application keeps its log: ~/.ollama/logs/server.log.
+std::optional<std::filesystem::path> ollama_log_file();
+// ROCm's HSA_OVERRIDE_GFX_VERSION and its forms for one GPU, _0 to _15, by name. Only `doctor` looks at them.
+std::map<std::string, std::string> gfx_overrides();
 
 }  // namespace candor::environment

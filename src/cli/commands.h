@@ -30,6 +30,10 @@ void rm(Flags& flags);
 void convert(Flags& flags);
 void quantize(Flags& flags);
 
+// The machine.
+void doctor(Flags& flags);
+void top(Flags& flags);
+
 struct Command {
   std::string_view name;
   std::string_view summary;
@@ -58,6 +62,10 @@ inline std::vector<Command> commands() {
       // Making model files.
       {"convert", "Make a GGUF file from a folder of safetensors", convert},
       {"quantize", "Write a GGUF file in another quantization", quantize},
+
+      // The machine.
+      {"doctor", "Find what keeps the GPU from running models well", doctor},
+      {"top", "Watch the GPUs and who holds their memory", top},
   };
 }
 

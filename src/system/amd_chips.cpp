@@ -5,7 +5,7 @@
 namespace candor::system {
 namespace {
 
-// The ids are those of the kernel's amdgpu_drv.c and libdrm's amdgpu.ids.
+// PCI ids, as in the kernel's amdgpu_drv.c, libdrm's amdgpu.ids and pci.ids. KFD's word on the target comes first.
 constexpr auto chips = std::to_array<AmdChip>({
     {0x67c0, 0x67df, "Radeon RX 470/480/570/580/590", "gfx803"},
     {0x67e0, 0x67ff, "Radeon RX 460/560", "gfx803"},

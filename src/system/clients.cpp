@@ -42,6 +42,8 @@ std::optional<std::vector<Holding>> read_holdings(const Root& root, const std::s
   if (error == std::errc::permission_denied) return std::nullopt;
   std::vector<Holding> holdings;
   for (const std::string& descriptor : descriptors) {
+    const auto target = root.link_target(fmt::format("/proc/{}/fd/{}", process, descriptor));
+    if (target && !target->starts_with("/dev/dri/")) continue;
     const Reading info = root.read_excerpt(fmt::format("{}/{}", folder, descriptor), &drm_lines);
     if (info.error == std::errc::permission_denied) return std::nullopt;
     const std::string text = info.text.value_or("");
@@ -59,6 +61,14 @@ std::optional<std::vector<Holding>> read_holdings(const Root& root, const std::s
   return holdings;
 }
 
+// What else someone runs is their own business, so a snapshot names only the runtimes.
+std::string name_of(const Root& root, const std::string& process) {
+  const std::string path = fmt::format("/proc/{}/comm", process);
+  std::string name = root.read(path).text.value_or("unknown");
+  if (name != "candor" && name != "ollama" && name != "llama-server") root.keep(path, {.text = "program"});
+  return name;
+}
+
 }  // namespace
 
 std::optional<std::vector<Holding>> holdings_of(const Root& root, const std::string& process) {
@@ -69,6 +79,7 @@ std::optional<std::vector<Holding>> holdings_of(const Root& root, const std::str
 Clients find_clients(const Root& root) {
   Clients clients;
   Seen seen;
+  if (!root.exists("/proc")) return {.error = std::make_error_code(std::errc::no_such_file_or_directory)};
   for (const std::string& process : root.list("/proc", clients.error)) {
     const auto pid = parse_number(process);
     if (!pid) continue;
@@ -78,9 +89,7 @@ Clients find_clients(const Root& root) {
       continue;
     }
     for (Holding& holding : *holdings) {
-      clients.list.push_back({.pid = *pid,
-                              .name = root.read(fmt::format("/proc/{}/comm", process)).text.value_or("unknown"),
-                              .holding = std::move(holding)});
+      clients.list.push_back({.pid = *pid, .name = name_of(root, process), .holding = std::move(holding)});
     }
   }
   std::ranges::stable_sort(clients.list, std::greater(), [](const Client& client) {

@@ -60,6 +60,7 @@ std::vector<Gpu> list_gpus(const Root& root) {
     if (!is_numbered(node, "card") && !is_numbered(node, "renderD")) continue;
     Gpu* gpu = add(fmt::format("/sys/class/drm/{}/device", node));
     if (gpu != nullptr && node.starts_with("renderD")) gpu->render_node = "/dev/dri/" + node;
+    if (gpu != nullptr && node.starts_with("card")) gpu->drm_card = parse_number(node.substr(4));
   }
   for (const std::string& address : root.list("/sys/bus/pci/devices")) {
     const std::string folder = "/sys/bus/pci/devices/" + address;
@@ -104,6 +105,17 @@ void read_kfd(const Root& root, std::vector<Gpu>& gpus) {
   }
 }
 
+// For a copy of sysfs that has only the cards. amdgpu always makes a render node, and takes the lowest free number.
+void infer_render_nodes(std::vector<Gpu>& gpus) {
+  for (Gpu& gpu : gpus) {
+    if (!gpu.drm_card || gpu.driver.value_or("amdgpu") != "amdgpu") continue;
+    for (unsigned minor = 128; !gpu.render_node; ++minor) {
+      const std::string node = fmt::format("/dev/dri/renderD{}", minor);
+      if (std::ranges::find(gpus, node, &Gpu::render_node) == gpus.end()) gpu.render_node = node;
+    }
+  }
+}
+
 void describe_amd(const Root& root, Gpu& gpu) {
   if (const auto chip = find_amd_chip(gpu.device_id.value_or(0))) {
     gpu.name = chip->name;
@@ -113,14 +125,7 @@ void describe_amd(const Root& root, Gpu& gpu) {
   // Only a card's memory has a maker, though older cards name none.
   if (!gpu.integrated && root.exists(gpu.folder + "/mem_info_vram_vendor")) gpu.integrated = false;
 
-  const auto pool = [&](std::string_view name) {
-    const std::string stem = fmt::format("{}/mem_info_{}", gpu.folder, name);
-    return Pool{.total_bytes = root.number(stem + "_total"), .used_bytes = root.number(stem + "_used")};
-  };
-  gpu.vram = pool("vram");
-  gpu.visible_vram = pool("vis_vram");
-  gpu.gtt = pool("gtt");
-
+  update_memory(root, gpu);
   for (const std::string& file : root.list(gpu.folder + "/fw_version")) {
     const auto version = root.read(fmt::format("{}/fw_version/{}", gpu.folder, file)).text;
     // Zero marks a block that the chip lacks.
@@ -136,6 +141,7 @@ std::string Gpu::label() const { return pci_address ? fmt::format("{} at {}", na
 std::vector<Gpu> find_gpus(const Root& root) {
   std::vector<Gpu> gpus = list_gpus(root);
   read_kfd(root, gpus);
+  infer_render_nodes(gpus);
   for (Gpu& gpu : gpus) {
     gpu.name = vendor_of(gpu.vendor_id).second;
     if (gpu.device_id) gpu.name += fmt::format(" {:04x}:{:04x}", gpu.vendor_id, *gpu.device_id);
@@ -147,6 +153,16 @@ std::vector<Gpu> find_gpus(const Root& root) {
   }
   std::ranges::stable_sort(gpus, {}, [](const Gpu& gpu) { return std::pair(!gpu.render_node, gpu.render_node); });
   return gpus;
+}
+
+void update_memory(const Root& root, Gpu& gpu) {
+  const auto pool = [&](std::string_view name) {
+    const std::string stem = fmt::format("{}/mem_info_{}", gpu.folder, name);
+    return Pool{.total_bytes = root.number(stem + "_total"), .used_bytes = root.number(stem + "_used")};
+  };
+  gpu.vram = pool("vram");
+  gpu.visible_vram = pool("vis_vram");
+  gpu.gtt = pool("gtt");
 }
 
 std::optional<std::string> kernel_release(const Root& root) {
@@ -162,9 +178,17 @@ std::optional<std::string> kernel_release(const Root& root) {
 }
 
 bool in_container(const Root& root) {
-  return std::ranges::any_of(std::initializer_list<const char*>{"/.dockerenv", "/run/.containerenv",
-                                                                "/run/systemd/container", "/run/secrets/kubernetes.io"},
-                             [&](const char* marker) { return root.exists(marker); });
+  for (const char* marker : {"/.dockerenv", "/run/.containerenv", "/run/systemd/container"}) {
+    if (root.exists(marker)) return true;
+  }
+  const auto runtime_in = [](std::string_view cgroups) {
+    for (const char* runtime : {"docker", "libpod", "kubepods", "lxc"}) {
+      if (cgroups.find(runtime) != std::string_view::npos) return std::string(runtime);
+    }
+    return std::string();
+  };
+  return root.exists("/run/secrets/kubernetes.io") ||
+         !root.read_excerpt("/proc/1/cgroup", runtime_in).text.value_or("").empty();
 }
 
 bool in_wsl2(const Root& root) {

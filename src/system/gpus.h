@@ -35,6 +35,7 @@ struct Gpu {
   std::optional<std::string> driver;  // The kernel's: "amdgpu", or "vfio-pci" if it is kept for a virtual machine.
   std::optional<bool> integrated;
   std::optional<std::string> gfx_target;  // "gfx1100"
+  std::optional<unsigned> drm_card;       // The N of /dev/dri/cardN.
   std::optional<unsigned> kfd_node;       // Its place in ROCm's order.
 
   std::optional<std::string> render_node;  // "/dev/dri/renderD128"
@@ -53,6 +54,9 @@ struct Gpu {
 
 // In the order of their render nodes, then those without one. Without sysfs, as under WSL2, there may be none.
 std::vector<Gpu> find_gpus(const Root& root = {});
+
+// Reads the three pools again.
+void update_memory(const Root& root, Gpu& gpu);
 
 // "6.8.0-45-generic"
 std::optional<std::string> kernel_release(const Root& root = {});

@@ -105,9 +105,14 @@ bool Root::exists(const std::string& path) const {
   return fs::exists(status);
 }
 
-std::optional<std::string> Root::link_name(const std::string& path) const {
+std::optional<std::string> Root::link_target(const std::string& path) const {
   std::error_code error;
-  std::string name = fs::read_symlink(locate(path), error).filename();
+  const fs::path target = fs::read_symlink(locate(path), error);
+  return error ? std::nullopt : std::optional(target.string());
+}
+
+std::optional<std::string> Root::link_name(const std::string& path) const {
+  std::string name = fs::path(link_target(path).value_or("")).filename();
   if (name.empty() || name.starts_with('.')) return std::nullopt;
   if (snapshot_) snapshot_->links[path] = name;
   return name;
@@ -154,11 +159,19 @@ void Root::save_snapshot(const fs::path& folder) const {
   for (const auto& [path, text] : snapshot_->files) write_new_file(place(path), text);
   std::string failures;
   for (const auto& [path, attempt] : snapshot_->failures) {
-    place(path);
+    if (!fs::exists(place(path))) write_new_file(place(path), "");  // So that its folder lists it.
     failures +=
         fmt::format("{} {} {}\n", attempt.error.value(), attempt.group ? std::to_string(*attempt.group) : "-", path);
   }
   write_new_file(place(failures_file), failures);
+}
+
+Root open_sysroot(const fs::path& folder) {
+  if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
+    throw Error(fmt::format("{} is not a folder", quote(folder.string())),
+                "--sysroot takes a folder that `candor doctor --snapshot` wrote");
+  }
+  return Root(folder);
 }
 
 }  // namespace candor::system

@@ -41,6 +41,8 @@ class Root {
   bool exists(const std::string& path) const;
   // The last part of a link's target.
   std::optional<std::string> link_name(const std::string& path) const;
+  // The whole of it. A snapshot never keeps this, as it may name anyone's file.
+  std::optional<std::string> link_target(const std::string& path) const;
   OpenAttempt try_device(const std::string& path) const;
 
   // From now on, this and its copies keep what they read.
@@ -60,5 +62,8 @@ class Root {
   std::map<std::string, OpenAttempt> saved_failures_;
   std::shared_ptr<Snapshot> snapshot_;
 };
+
+// For a folder that the user named. Throws if it is none.
+Root open_sysroot(const std::filesystem::path& folder);
 
 }  // namespace candor::system

@@ -1,0 +1,65 @@
+#include "base/command_output.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <optional>
+
+#include "base/units.h"
+
+namespace candor {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::optional<pid_t> start(std::vector<std::string>& words, int output) {
+  std::vector<char*> arguments(words.size() + 1);
+  for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, words.at(0).c_str(), &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return failure == 0 ? std::optional(child) : std::nullopt;
+}
+
+CommandOutput read_until(int descriptor, Clock::time_point deadline, std::uint64_t limit_bytes) {
+  std::string text;
+  std::array<char, 64 * KiB> buffer{};
+  while (text.size() < limit_bytes) {
+    const auto left_ms = std::chrono::duration_cast<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    pollfd watched{.fd = descriptor, .events = POLLIN};
+    if (left_ms <= 0 || poll(&watched, 1, static_cast<int>(left_ms)) <= 0) break;
+    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count <= 0) return {.text = std::move(text), .whole = count == 0};
+    text.append(buffer.data(), count);
+  }
+  return {.text = std::move(text)};
+}
+
+}  // namespace
+
+CommandOutput command_output(std::vector<std::string> words, std::chrono::milliseconds patience,
+                             std::uint64_t limit_bytes) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+  const auto child = start(words, ends[1]);
+  close(ends[1]);
+  CommandOutput output = read_until(ends[0], Clock::now() + patience, limit_bytes);
+  close(ends[0]);
+  if (child) {
+    kill(*child, SIGKILL);
+    waitpid(*child, nullptr, 0);
+  }
+  return output;
+}
+
+}  // namespace candor

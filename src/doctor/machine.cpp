@@ -1,0 +1,121 @@
+#include "doctor/machine.h"
+
+#include <algorithm>
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "doctor/kernel_log.h"
+#include "system/last_used.h"
+
+namespace candor::doctor {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanGpu, name, software, vendor_id, device_id, identity, driver,
+                                                driver_id, driver_version, rungs_offered)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanView, failure, gpus, unusable, rungs_built, of_another_machine)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OllamaExcerpt, text, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LoadedModel, name, bytes, vram_bytes, context, embeds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OllamaServer, asked, problem, models)
+
+namespace {
+
+using nlohmann::json;
+
+constexpr const char* seen_file = "/candor/seen.json";
+// For the journal and for Ollama, which are asked side by side, so that all ends within two seconds.
+constexpr std::chrono::milliseconds patience{1200};
+
+std::optional<std::string> why_gpus_are_hidden(const system::Root& root) {
+  if (system::in_wsl2(root)) return "WSL2 does not show the GPUs to Linux";
+  if (root.exists("/sys/bus/pci/devices") || root.exists("/sys/class/drm")) {
+    std::error_code on_bus;
+    std::error_code in_drm;
+    root.list("/sys/bus/pci/devices", on_bus);
+    root.list("/sys/class/drm", in_drm);
+    if (!on_bus || !in_drm) return std::nullopt;
+  }
+  return "neither /sys/class/drm nor /sys/bus/pci/devices can be read";
+}
+
+// A device's UUID can be its serial number, and a model's name can be anything.
+json without_personal_details(const Machine& machine, const OllamaExcerpt& excerpt) {
+  VulkanView vulkan = machine.vulkan;
+  json last_used = json::object();
+  for (std::size_t i = 0; i < vulkan.gpus.size(); ++i) {
+    std::string& identity = vulkan.gpus[i].identity;
+    const auto known = machine.last_used.find(identity);
+    if (identity.find(':') == std::string::npos) identity = fmt::format("gpu{}", i);
+    if (known != machine.last_used.end()) last_used[identity] = known->second;
+  }
+  OllamaServer server = machine.ollama_server;
+  for (std::size_t i = 0; i < server.models.size(); ++i) server.models[i].name = fmt::format("model {}", i + 1);
+  return {{"vulkan", vulkan},
+          {"gfx_overrides", machine.gfx_overrides},
+          {"last_used", last_used},
+          {"ollama_log", excerpt},
+          {"ollama_server", server}};
+}
+
+Machine look(const system::Root& root, const Request& request) {
+  const auto saved = root.is_this_machine() ? std::nullopt : root.read(seen_file).text;
+  const json seen = saved ? json::parse(*saved) : json::object();
+  const auto saved_or = [&]<class Look>(const char* key, Look look_here) {
+    return seen.contains(key) ? seen.at(key).get<std::invoke_result_t<Look>>() : look_here();
+  };
+
+  Machine machine{.root = root, .gpus = system::find_gpus(root), .kernel_release = system::kernel_release(root)};
+  std::erase_if(machine.gpus, [](const system::Gpu& gpu) { return gpu.vendor == system::Vendor::other; });
+  if (machine.gpus.empty()) machine.why_gpus_are_hidden = why_gpus_are_hidden(root);
+  const bool ollama_installed =
+      std::ranges::any_of(std::initializer_list<const char*>{"/etc/systemd/system/ollama.service",
+                                                             "/usr/local/bin/ollama", "/usr/bin/ollama"},
+                          [&](const char* path) { return root.exists(path); });
+
+  // Only this thread touches the root.
+  auto server = std::async(std::launch::async, [&] {
+    if (request.ollama_url) return ask_ollama(*request.ollama_url, patience);
+    return saved_or("ollama_server", [] { return OllamaServer{}; });
+  });
+  auto log = std::async(std::launch::async, [&] {
+    if (request.ollama_log) return read_ollama_log(*request.ollama_log);
+    return saved_or("ollama_log", [&] { return find_ollama_log(ollama_installed, patience); });
+  });
+  auto vulkan = std::async(std::launch::async, [&] { return saved_or("vulkan", look_at_vulkan); });
+  if (!machine.gpus.empty()) machine.hangs = read_gpu_hangs(root, patience);
+
+  machine.vulkan = vulkan.get();
+  if (!root.is_this_machine() && !seen.contains("vulkan")) machine.vulkan.of_another_machine = true;
+  machine.gfx_overrides = saved_or("gfx_overrides", environment::gfx_overrides);
+  machine.last_used = saved_or("last_used", [&] {
+    decltype(machine.last_used) all;
+    for (const VulkanGpu& gpu : machine.vulkan.gpus) {
+      if (auto versions = system::last_used_versions(gpu.identity)) all[gpu.identity] = std::move(*versions);
+    }
+    return all;
+  });
+  machine.ollama_server = server.get();
+  const OllamaExcerpt excerpt = log.get();
+  machine.ollama_log = parse_ollama_log(excerpt);
+  root.keep(seen_file,
+            {.text = without_personal_details(machine, excerpt).dump(2, ' ', false, json::error_handler_t::replace)});
+  return machine;
+}
+
+}  // namespace
+
+bool Machine::has_amd_or_nvidia() const {
+  return std::ranges::any_of(
+      gpus, [](const system::Gpu& gpu) { return gpu.vendor != system::Vendor::intel && gpu.driver != "vfio-pci"; });
+}
+
+Machine look_at_machine(const system::Root& root, const Request& request) {
+  try {
+    return look(root, request);
+  } catch (const json::exception& error) {
+    throw Error(fmt::format("the snapshot's {} is damaged: {}", seen_file, quote(error.what())),
+                "take the snapshot again with `candor doctor --snapshot DIR`");
+  }
+}
+
+}  // namespace candor::doctor

@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "doctor/checks.h"
+
+namespace candor::doctor {
+namespace {
+
+using enum Severity;
+
+// A coding agent's instructions and tools alone can fill less.
+constexpr std::uint64_t ample_context = 16384;
+
+std::string set_in_service(std::string_view setting) {
+  return fmt::format(
+      "sudo systemctl edit ollama   # add under [Service]: Environment={}\nsudo systemctl restart ollama", setting);
+}
+
+std::string larger_context() { return set_in_service("OLLAMA_CONTEXT_LENGTH=32768"); }
+
+const OllamaStart* latest_start(const Machine& machine) {
+  return machine.ollama_log.starts.empty() ? nullptr : &machine.ollama_log.starts.back();
+}
+
+Remark without_log(const Machine& machine) {
+  std::string why = machine.ollama_log.problem;
+  if (why.empty())
+    why = latest_start(machine) == nullptr ? "no log of Ollama was found"
+                                           : "Ollama's log lists no device since its latest start";
+  return {unknown, why, "sudo journalctl -u ollama | candor doctor --ollama-log /dev/stdin"};
+}
+
+// For the checks that the server can answer too.
+Remarks with_server(const Machine& machine, Remarks remarks, std::string_view if_silent) {
+  const OllamaServer& server = machine.ollama_server;
+  if (!server.problem.empty()) {
+    remarks.push_back({unknown, server.problem, "ollama ps   # is it running, and at that address?"});
+  } else if (remarks.empty() && !server.asked && latest_start(machine) == nullptr) {
+    remarks.push_back(without_log(machine));
+  } else if (remarks.empty()) {
+    remarks.push_back({unknown, std::string(if_silent), "candor doctor --ollama URL   # while a model is loaded"});
+  }
+  return remarks;
+}
+
+bool only_cpu(const OllamaStart& start) { return start.libraries == std::set<std::string>{"cpu"}; }
+
+std::string spelled(const std::set<std::string>& libraries) {
+  std::vector<std::string> names;
+  names.reserve(libraries.size());
+  for (const std::string& library : libraries)
+    names.emplace_back(library == "rocm"     ? "ROCm"
+                       : library == "vulkan" ? "Vulkan"
+                       : library == "cuda"   ? "CUDA"
+                                             : library);
+  return join(names, " and ");
+}
+
+Remark on_cpu(const Machine& machine, std::string evidence) {
+  const OllamaStart* start = latest_start(machine);
+  if (start != nullptr && !start->discovery_failures.empty()) evidence += "; " + start->discovery_failures.front();
+  const bool no_gpu = machine.gpus.empty() && !machine.why_gpus_are_hidden;
+  const bool dropped_igpu = start != nullptr && !start->ignored_igpus.empty();
+  return {machine.has_amd_or_nvidia() ? error
+          : no_gpu                    ? note
+                                      : warning,
+          evidence,
+          dropped_igpu ? set_in_service("OLLAMA_IGPU_ENABLE=1")
+                       : "sudo usermod -aG render,video ollama\n" + set_in_service("OLLAMA_VULKAN=1")};
+}
+
+Remark judge_context(const std::string& subject, std::uint64_t tokens) {
+  const std::string evidence = fmt::format("{} {} tokens", subject, tokens);
+  if (tokens >= ample_context) return {ok, evidence};
+  return {warning, evidence + "; Ollama cuts a longer prompt and still answers", larger_context()};
+}
+
+}  // namespace
+
+Remarks ollama_cpu(const Machine& machine) {
+  Remarks remarks;
+  for (const LoadedModel& model : machine.ollama_server.models) {
+    remarks.push_back(model.vram_bytes > 0 ? Remark{ok, fmt::format("{} is on a GPU", model.name)}
+                                           : on_cpu(machine, fmt::format("{} runs wholly on the CPU", model.name)));
+  }
+  // Finding a GPU does not prove that it is used, so the last load counts too.
+  if (const OllamaStart* start = latest_start(machine)) {
+    if (only_cpu(*start)) {
+      remarks.push_back(on_cpu(machine, "at its latest start Ollama found no GPU (library=cpu)"));
+    } else if (start->last_load && start->last_load->gpu_layers == 0) {
+      remarks.push_back(
+          on_cpu(machine, fmt::format("Ollama's last load put 0 of {} layers on a GPU", start->last_load->layers)));
+    } else if (!start->libraries.empty()) {
+      remarks.push_back({ok, "at its latest start Ollama found a GPU through " + spelled(start->libraries)});
+    }
+  }
+  return with_server(machine, remarks, "Ollama names neither a device nor a loaded model");
+}
+
+Remarks ollama_backend_changed(const Machine& machine) {
+  const OllamaStart* latest = latest_start(machine);
+  if (latest == nullptr || latest->libraries.empty()) return {without_log(machine)};
+  const auto& starts = machine.ollama_log.starts;
+  const auto before = std::find_if(starts.rbegin() + 1, starts.rend(),
+                                   [](const OllamaStart& start) { return !start.libraries.empty(); });
+  if (before == starts.rend()) return {{unknown, "Ollama's log has only one start"}};
+  if (before->libraries == latest->libraries)
+    return {{ok, "Ollama's last two starts used " + spelled(latest->libraries)}};
+  return {{only_cpu(*before) ? note : warning,
+           fmt::format("between its last two starts Ollama went from {} to {}", spelled(before->libraries),
+                       spelled(latest->libraries)),
+           "sudo systemctl restart ollama   # it may have started before the GPU; else an update changed it"}};
+}
+
+Remarks ollama_igpu_ignored(const Machine& machine) {
+  const OllamaStart* start = latest_start(machine);
+  if (start == nullptr || (start->libraries.empty() && start->ignored_igpus.empty())) return {without_log(machine)};
+  Remarks remarks{{ok, "Ollama passed over no integrated GPU"}};
+  const bool has_other = !start->libraries.empty() && !only_cpu(*start);
+  for (const std::string& name : start->ignored_igpus) {
+    remarks.push_back({has_other ? note : warning,
+                       fmt::format("Ollama passed over the integrated GPU{}{}", name.empty() ? "" : " " + name,
+                                   has_other ? ", and uses another" : ""),
+                       set_in_service("OLLAMA_IGPU_ENABLE=1")});
+  }
+  return remarks;
+}
+
+Remarks ollama_split(const Machine& machine) {
+  const std::string fix = "candor fit MODEL   # shows which quantization and context fit in the GPU";
+  Remarks remarks;
+  for (const LoadedModel& model : machine.ollama_server.models) {
+    if (model.vram_bytes == 0 || model.vram_bytes >= model.bytes) {
+      remarks.push_back({ok, fmt::format("{} is not split", model.name)});
+      continue;
+    }
+    const double share = static_cast<double>(model.vram_bytes) / static_cast<double>(model.bytes);
+    remarks.push_back({warning,
+                       fmt::format("{} has {} of its {} in VRAM: {:.0f}% is on the CPU", model.name,
+                                   format_bytes(model.vram_bytes), format_bytes(model.bytes), 100 * (1 - share)),
+                       fix});
+  }
+  // What is loaded now outranks what was.
+  if (const OllamaStart* start = latest_start(machine); remarks.empty() && start != nullptr && start->last_load) {
+    const auto [gpu_layers, layers] = *start->last_load;
+    const bool split = gpu_layers > 0 && gpu_layers < layers;
+    remarks.push_back({split ? warning : ok,
+                       fmt::format("Ollama's last load put {} of {} layers on a GPU", gpu_layers, layers),
+                       split ? fix : ""});
+  }
+  return with_server(machine, remarks, "Ollama tells of no loaded model");
+}
+
+Remarks ollama_context(const Machine& machine) {
+  Remarks remarks;
+  for (const LoadedModel& model : machine.ollama_server.models) {
+    if (model.context > 0 && !model.embeds)
+      remarks.push_back(judge_context(model.name + " has a context of", model.context));
+  }
+  if (const OllamaStart* start = latest_start(machine)) {
+    if (remarks.empty() && start->default_context)
+      remarks.push_back(judge_context("Ollama's default context is", *start->default_context));
+    if (const auto cut = start->last_cut_context) {
+      remarks.push_back({note,
+                         fmt::format("Ollama cut a context of {} tokens to the model's {}", cut->asked, cut->kept),
+                         fmt::format("/set parameter num_ctx {}   # and tell your client the same", cut->kept)});
+    }
+  }
+  return with_server(machine, remarks, "Ollama tells of no context");
+}
+
+Remarks ollama_truncated(const Machine& machine) {
+  const OllamaStart* start = latest_start(machine);
+  if (start == nullptr) return {without_log(machine)};
+  Remarks remarks{{ok, "Ollama's log tells of no cut prompt since its latest start"}};
+  if (!start->cut_prompts.empty()) {
+    const auto longest = std::ranges::max(start->cut_prompts, {}, &OllamaStart::Cut::asked);
+    remarks.push_back(
+        {warning,
+         fmt::format("Ollama cut a prompt of {} tokens to {} and still answered (cuts since its latest start: {})",
+                     longest.asked, longest.kept, start->cut_prompts.size()),
+         larger_context()});
+  }
+  if (start->cut_chats > 0) {
+    remarks.push_back({warning, fmt::format("Ollama dropped a chat's older messages (times: {})", start->cut_chats),
+                       larger_context()});
+  }
+  return remarks;
+}
+
+}  // namespace candor::doctor

@@ -1,0 +1,261 @@
+import errno
+import re
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import machines
+import pytest
+from doctor_asserts import expect, raised, unknown
+from machines import GEFORCE, GIB, LLVMPIPE, MIB, RAPHAEL, RX_7900_XTX, STRIX_HALO, Machine, in_vulkan
+
+XTX_FOLDER = Machine.folder(RX_7900_XTX)
+
+
+def test_a_healthy_machine_has_nothing_to_report(doctor, machine, candor):
+    findings = doctor()
+    assert len(findings) == 15
+    assert {finding["severity"] for finding in findings.values()} == {"ok"}
+    assert candor("doctor", "--sysroot", machine.root).stdout == f"ok: {', '.join(findings)}\n"
+
+
+def test_rx_570(doctor, root):
+    machines.rx_570(root)
+    findings = doctor()
+    assert raised(findings) == {"rocm-unsupported": "note", "gfx-override": "warning", "no-rebar": "note"}
+    expect(findings["rocm-unsupported"], "note", "gfx803", "Vulkan serves it")
+    expect(findings["gfx-override"], "warning", "gfx1030", "is gfx803", fix="unset HSA_OVERRIDE_GFX_VERSION")
+    expect(findings["no-rebar"], "note", "256 MiB of the 8.0 GiB", fix="Resizable BAR")
+
+
+def test_7900_xtx_beside_a_ryzen(doctor, root):
+    machines.xtx_beside_ryzen(root)
+    findings = doctor()
+    assert set(raised(findings)) == {"igpu-first", "rocm-unsupported", "apu-memory", "vram-evicted"}
+    expect(findings["igpu-first"], "note", "DRM order", "KFD order", fix="ROCR_VISIBLE_DEVICES=1")
+    assert "1002:744c!" in findings["igpu-first"]["fix"]
+    assert "7900" not in findings["rocm-unsupported"]["evidence"]
+    expect(findings["vram-evicted"], "warning", "6.0 GiB", "llama-server (pid 4100)", fix=RX_7900_XTX.address)
+
+
+def test_890m(doctor, root):
+    machines.radeon_890m(root)
+    findings = doctor()
+    assert raised(findings) == {"apu-memory": "note", "old-driver": "warning"}
+    expect(findings["apu-memory"], "note", "carve-out of 512 MiB", "16.0 GiB", fix=f"pages_limit={24 * GIB // 4096} ")
+    expect(findings["old-driver"], "warning", "Mesa 24.2.8", "25.0.0", fix="mesa-vulkan-drivers")
+
+
+def test_strix_halo(doctor, root):
+    machines.strix_halo(root)
+    findings = doctor()
+    assert set(raised(findings)) == {"old-kernel", "apu-memory", "gpu-timeout", "missing-variants"}
+    expect(findings["old-kernel"], "warning", "6.16", "6.14.0-33-generic")
+    expect(findings["apu-memory"], "note", "carve-out of 96.0 GiB", "15.5 GiB")
+    expect(findings["gpu-timeout"], "warning", "last of 1 in its log: amdgpu 0000:c5", fix="amdgpu.lockup_timeout=")
+    expect(findings["missing-variants"], "note", "cooperative-matrix")
+
+
+def test_container(doctor, root, candor):
+    machines.container(root)
+    findings = doctor()
+    assert raised(findings) == {"device-access": "error", "software-only": "error"}
+    expect(findings["device-access"], "error", "renderD128 is missing in this container", fix="--device /dev/dri")
+    expect(findings["software-only"], "error", "llvmpipe", fix="--device /dev/dri")
+    expect(findings["gpu-timeout"], "unknown", "Operation not permitted")
+    text = candor("doctor", "--sysroot", root, status=1)
+    assert text.stdout.startswith("error: software-only\n")
+    assert "  fix:\n    docker run --device /dev/dri" in text.stdout
+
+
+def test_wsl2(doctor, root):
+    machines.wsl2(root)
+    findings = doctor()
+    assert raised(findings) == {"wsl2": "warning", "software-only": "warning"}
+    expect(findings["wsl2"], "warning", "/dev/dxg", fix="networkingMode=mirrored")
+    assert {"device-access", "no-rebar", "apu-memory", "rocm-unsupported", "vram-evicted"} <= unknown(findings)
+
+
+@pytest.mark.parametrize(("kernel", "severity"), [("6.9.12", "warning"), ("6.16-rc1", "ok"), ("7.0.0", "ok")])
+def test_kernel_versions_compare_as_numbers(doctor, root, kernel, severity):
+    Machine(root, STRIX_HALO, kernel=kernel)
+    assert doctor()["old-kernel"]["severity"] == severity
+
+
+def test_an_igpu_may_be_first_for_rocm_alone(doctor, root):
+    machine = Machine(root, RX_7900_XTX, RAPHAEL)
+    expect(doctor()["igpu-first"], "ok")
+    machine.kfd_node(1, RAPHAEL, 129)
+    machine.kfd_node(2, RX_7900_XTX, 128)
+    finding = doctor()["igpu-first"]
+    expect(finding, "note", "KFD order")
+    assert "DRM" not in finding["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("in_container", "error", "evidence", "fix"),
+    [
+        (False, errno.EACCES, "belongs to the group render", 'usermod -aG render "$USER"'),
+        (True, errno.EACCES, "may not open /dev/dri/renderD128", "--group-add"),
+        (False, errno.EPERM, "device rules", "DeviceAllow=/dev/dri/renderD128"),
+        (False, errno.EIO, "Input/output error", "journalctl"),
+    ],
+)
+def test_a_forbidden_node(doctor, machine, in_container, error, evidence, fix):
+    machine.forbid("dev/dri/renderD128", error, machines.RENDER_GROUP)
+    if in_container:
+        machine.write("proc/1/cgroup", "0::/system.slice/docker-1f.scope")
+    expect(doctor()["device-access"], "error", evidence, fix=fix)
+
+
+def test_a_file_without_permissions_is_a_forbidden_node(doctor, machine):
+    (machine.root / "dev/kfd").chmod(0)
+    expect(doctor()["device-access"], "note", "may not open /dev/kfd", "Candor does not")
+    (machine.root / "dev/dri/renderD128").chmod(0)
+    expect(doctor()["device-access"], "error", "may not open /dev/dri/renderD128")
+
+
+@pytest.mark.parametrize(
+    ("driver", "severity", "fix"), [(None, "error", "modprobe amdgpu"), ("vfio-pci", "note", "driverctl")]
+)
+def test_a_card_that_amdgpu_does_not_run(doctor, root, driver, severity, fix):
+    Machine(root, RAPHAEL, replace(RX_7900_XTX, driver=driver)).vulkan(in_vulkan(RAPHAEL))
+    expect(doctor()["device-access"], severity, RX_7900_XTX.address, fix=fix)
+
+
+def test_a_card_that_no_vulkan_driver_lists(doctor, root):
+    Machine(root, RAPHAEL, GEFORCE).vulkan(in_vulkan(RAPHAEL), LLVMPIPE)
+    findings = doctor()
+    expect(findings["no-vulkan-driver"], "error", GEFORCE.address, fix="nvidia")
+    assert {"no-rebar", "vram-evicted"} <= unknown(findings)
+
+
+def test_vulkan_and_the_environment_are_this_machines_unless_the_folder_has_them(doctor, machine):
+    machine.see(vulkan=None, gfx_overrides=None)
+    no_driver = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES"], str(machine.root / "absent.json"))
+    findings = doctor(env=no_driver | {"HSA_OVERRIDE_GFX_VERSION": "11.0.0"})
+    expect(findings["no-vulkan-driver"], "error", "7900", fix="mesa-vulkan-drivers")
+    expect(findings["gfx-override"], "note", "gfx1100")
+    assert {"software-only", "old-driver", "driver-changed", "missing-variants"} <= unknown(findings)
+
+
+@pytest.mark.parametrize(
+    ("driver_id", "version", "severity", "text"),
+    [
+        (machines.MOLTENVK, 10211, "warning", "MoltenVK 1.2.11"),
+        (machines.MOLTENVK, 10400, "ok", "MoltenVK 1.4.0"),
+        (machines.RADV, 22 << 22 | 2 << 12 | 99, "warning", "Mesa 22.2.99"),
+        (machines.AMDVLK, 2 << 22 | 302, "note", "2.0.302"),
+        (machines.NVIDIA, 550 << 22 | 163 << 14 | 1 << 6, "ok", "550.163.1"),
+        (0, 1, "unknown", "does not say"),
+    ],
+)
+def test_each_driver_packs_its_version_in_its_own_way(doctor, machine, driver_id, version, severity, text):
+    machine.vulkan(in_vulkan(RX_7900_XTX, driver_id=driver_id, driver_version=version))
+    expect(doctor()["old-driver"], severity, text)
+
+
+def test_a_driver_too_old_to_use(doctor, machine):
+    machine.vulkan(LLVMPIPE, unusable=["Radeon cannot be used: its driver lacks Vulkan 1.1"])
+    assert raised(doctor()) == {"old-driver": "error"}
+
+
+def test_what_changed_since_the_last_load(doctor, machine):
+    same = {"driver": "radv Mesa 25.0.7", "kernel": "6.17.2-amd64", "mec firmware": "0x000009f6"}
+    machine.see(last_used={RX_7900_XTX.address: same})
+    expect(doctor()["driver-changed"], "ok", "nothing has changed")
+    machine.see(last_used={RX_7900_XTX.address: same | {"driver": "radv Mesa 24.3.4", "mec firmware": "0x1"}})
+    finding = doctor()["driver-changed"]
+    expect(finding, "note", "24.3.4 to radv Mesa 25.0.7", "mec firmware went from 0x1", fix="candor verify")
+    assert "kernel" not in finding["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "setting", "severity"),
+    [("7.0.1", "", "note"), ("7.0.1", "2000,60000", "ok"), ("7.0.1", "-1", "ok"), ("6.8.0", "1500", "note")],
+)
+def test_a_short_watchdog(doctor, root, kernel, setting, severity):
+    Machine(root, RX_7900_XTX, kernel=kernel).write("sys/module/amdgpu/parameters/lockup_timeout", setting)
+    expect(doctor()["gpu-timeout"], severity)
+
+
+def test_what_cannot_be_read_is_unknown(doctor, machine):
+    machine.write(f"{XTX_FOLDER}/mem_info_vis_vram_total", "many")
+    machine.remove("proc/sys/kernel/osrelease")
+    machine.remove("dev/kmsg")
+    machine.forbid("proc/900/fdinfo")
+    findings = doctor()
+    assert not raised(findings)
+    assert unknown(findings) == {"no-rebar", "old-kernel", "wsl2", "gpu-timeout", "vram-evicted"}
+    expect(findings["no-rebar"], "unknown", "mem_info_vis_vram_total holds no size")
+
+
+def test_an_old_kernel_does_not_count_evictions(doctor, machine):
+    machine.client(901, "ollama", RX_7900_XTX, 900 * MIB, old_kernel=True)
+    expect(doctor()["vram-evicted"], "unknown", "does not count")
+
+
+def test_without_sysfs_no_gpu_is_called_healthy(doctor, machine):
+    shutil.rmtree(machine.root / "sys")
+    assert {"device-access", "igpu-first", "no-rebar", "apu-memory", "gpu-timeout"} <= unknown(doctor())
+
+
+def test_a_folder_without_links_or_uevent_files_will_do(doctor, root):
+    machine = Machine(root)
+    for name, content in {"vendor": "0x1002", "device": "0x67df", "mem_info_vram_total": 4 * GIB}.items():
+        machine.write(f"sys/class/drm/card0/device/{name}", content)
+    machine.write("sys/class/drm/card0/device/mem_info_vis_vram_total", 256 * MIB)
+    machine.write("dev/dri/renderD128")
+    findings = doctor()
+    expect(findings["no-rebar"], "note", "4.0 GiB")
+    expect(findings["device-access"], "ok")
+
+
+def test_files_saved_on_windows_read_the_same(doctor, root):
+    machines.xtx_beside_ryzen(root)
+    before = doctor()
+    for file in [path for path in root.rglob("*") if path.is_file()]:
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert doctor() == before
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("make", machines.ALL)
+def test_a_snapshot_gives_the_same_findings_and_keeps_no_secret(doctor, root, tmp_path, make):
+    machine = make(root)
+    if make is machines.rx_570:
+        machine.forbid("dev/dri/renderD128", group=machines.RENDER_GROUP)
+    before = contents(root)
+    findings = doctor("--snapshot", "saved")
+    assert contents(root) == before
+    shutil.rmtree(root)
+    assert doctor(sysroot="saved") == findings
+    assert not re.search(rb"SECRET|alice|bob|424242|gnome", b"".join(contents(tmp_path / "saved").values()))
+
+
+def test_this_machine_takes_under_two_seconds_and_nothing_is_written(doctor, candor):
+    doctor(sysroot=None)  # The drivers come from the disk.
+    start = time.monotonic()
+    findings = doctor("--snapshot", "saved", sysroot=None)
+    assert time.monotonic() - start < 2
+    assert not candor.home.exists()
+    assert raised(doctor(sysroot="saved")) == raised(findings)
+
+
+def test_bad_folders_are_refused(candor, doctor, machine):
+    assert "is not a folder" in candor.error("doctor", "--sysroot", "absent")
+    before = contents(machine.root)
+    assert "is not empty" in candor.error("doctor", "--sysroot", machine.root, "--snapshot", machine.root)
+    assert contents(machine.root) == before
+    for damage in ["{", '{"vulkan": {"gpus": 3}}']:
+        machine.write("candor/seen.json", damage)
+        assert "seen.json is damaged" in candor.error("doctor", "--sysroot", machine.root)
+
+
+def test_the_manual_lists_each_finding(doctor, machine):
+    manual = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
+    assert set(re.findall(r"^\| `([a-z0-9]+-[a-z-]+|wsl2)` \|", manual, re.M)) == set(doctor("--ollama-log", "absent"))
