@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "formats/json.h"
+#include "system/last_used.h"
 
 namespace candor {
 namespace {
@@ -149,6 +150,10 @@ LoadPlan plan_configured_load(const ModelFile& file, const EngineSettings& setti
   const DeviceChoice choice = choose_devices(complete.devices);
   LoadPlan plan = plan_load(file, complete, choice);
   remember_gpus(plan, complete.devices, choice);
+  for (const DeviceUse& use : plan.uses) {
+    if (const DeviceInfo& info = use.device->info(); info.is_gpu())
+      system::remember_versions(info.identity(), system::current_versions({}, info.identity(), info.detail));
+  }
   return plan;
 }
 

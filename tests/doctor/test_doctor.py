@@ -1,4 +1,6 @@
 import errno
+import json
+import platform
 import re
 import shutil
 import time
@@ -7,6 +9,7 @@ from pathlib import Path
 
 import machines
 import pytest
+import tiny_model
 from doctor_asserts import expect, raised, unknown
 from machines import GEFORCE, GIB, LLVMPIPE, MIB, RAPHAEL, RX_7900_XTX, STRIX_HALO, Machine, in_vulkan
 
@@ -169,6 +172,17 @@ def test_what_changed_since_the_last_load(doctor, machine):
     finding = doctor()["driver-changed"]
     expect(finding, "note", "24.3.4 to radv Mesa 25.0.7", "mec firmware went from 0x1", fix="candor verify")
     assert "kernel" not in finding["evidence"]
+
+
+def test_a_load_records_the_versions(doctor, machine, candor, tmp_path):
+    if json.loads(candor("devices", "--json").stdout)["devices"][0]["id"] != "vulkan0":
+        pytest.skip("there is no Vulkan driver")
+    model = tiny_model.scripted_model(["Hello"]).write(tmp_path / "hello.gguf")
+    candor("run", model, "Hi", "--device", "vulkan0")
+    expect(doctor(sysroot=None)["driver-changed"], "ok", "nothing has changed")
+    machine.see(vulkan=None, last_used=None)
+    machine.write("proc/sys/kernel/osrelease", "99.1.0")
+    expect(doctor()["driver-changed"], "note", f"the kernel went from {platform.release()} to 99.1.0")
 
 
 @pytest.mark.parametrize(
