@@ -28,12 +28,29 @@ void print_as_json(const std::vector<Finding>& findings) {
   console::print(to_ascii_text({{"findings", entries}}) + "\n");
 }
 
+// One cause, such as a missing log, can leave many findings unknown.
+std::vector<Finding> with_like_ones_joined(const std::vector<Finding>& findings) {
+  std::vector<Finding> joined;
+  for (const Finding& finding : findings) {
+    const auto like = std::ranges::find_if(joined, [&](const Finding& other) {
+      return finding.severity == Severity::unknown && other.severity == Severity::unknown &&
+             other.evidence == finding.evidence && other.fix == finding.fix;
+    });
+    if (like == joined.end()) {
+      joined.push_back(finding);
+    } else {
+      like->id += ", " + finding.id;
+    }
+  }
+  return joined;
+}
+
 // The worst first. What is well takes one line in all, unless --verbose asks for its evidence.
 void print_as_text(std::vector<Finding> findings) {
   std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
   std::string text;
   std::vector<std::string> well;
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : with_like_ones_joined(findings)) {
     if (finding.severity == Severity::ok && log::verbosity() != log::Verbosity::verbose) {
       well.push_back(finding.id);
       continue;

@@ -116,7 +116,7 @@ Remarks wsl2(const Machine& machine) {
 Remarks old_kernel(const Machine& machine) {
   const auto version = parse_version(machine.kernel_release.value_or(""));
   if (!machine.kernel_release || !version) return {{unknown, "/proc/sys/kernel/osrelease gives no version"}};
-  if (machine.gpus.empty()) return {};
+  if (machine.why_gpus_are_hidden) return {};
   Remarks remarks{{ok, "Linux " + *machine.kernel_release}};
   for (const Gpu& gpu : machine.gpus) {
     if (gpu.gfx_target != "gfx1151" || *version >= Version{6, 16, 0}) continue;
@@ -133,7 +133,7 @@ Remarks old_kernel(const Machine& machine) {
 Remarks gpu_timeout(const Machine& machine) {
   if (machine.gpus.empty()) return {};
   const bool has_amd = std::ranges::find(machine.gpus, system::Vendor::amd, &Gpu::vendor) != machine.gpus.end();
-  const std::string longer = has_amd ? "amdgpu.lockup_timeout=10000,60000,10000,10000   # on the kernel's command line"
+  const std::string longer = has_amd ? system::boot_with("gpu-timeout", "amdgpu.lockup_timeout=10000,60000,10000,10000")
                                      : "journalctl -k -b   # the lines around it say more";
   Remarks remarks;
   if (!machine.hangs.text) {

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "doctor/checks.h"
+#include "system/access.h"
 #include "system/clients.h"
 #include "system/fields.h"
 
@@ -41,8 +42,9 @@ Remark judge_apu(const Machine& machine, const Gpu& gpu) {
   // Three quarters, in whole GiB, leave the system room.
   const std::uint64_t possible_bytes = memory_bytes.value_or(0) / 4 * 3 / GiB * GiB;
   if (possible_bytes > *gpu.gtt.total_bytes) {
-    remark.fix = fmt::format("ttm.pages_limit={}   # on the kernel's command line, lets it borrow {}",
-                             possible_bytes / (4 * KiB), format_bytes(possible_bytes));
+    remark.fix =
+        fmt::format("# To let it borrow {}:\n{}", format_bytes(possible_bytes),
+                    system::boot_with("apu-memory", fmt::format("ttm.pages_limit={}", possible_bytes / (4 * KiB))));
   } else if (std::ranges::all_of(machine.gpus, [](const Gpu& other) { return other.integrated != false; })) {
     remark.fix = "candor fit   # lists the models that this allows";
   }
@@ -53,7 +55,7 @@ Remark judge_eviction(const system::Client& client, const Gpu& gpu) {
   const std::string who = fmt::format("{} (pid {})", client.name, client.pid);
   const auto bytes = client.holding.evicted_bytes;
   if (!bytes) return {unknown, "this kernel does not count evicted VRAM"};
-  if (*bytes == 0) return {ok, "no process has had VRAM evicted"};
+  if (*bytes == 0) return {};
   // An APU's carve-out and GTT are the same chips.
   const bool harmful = *bytes >= harmful_eviction_bytes && gpu.integrated != true;
   return {harmful ? warning : note,
@@ -112,7 +114,8 @@ Remarks vram_evicted(const Machine& machine) {
   if (std::ranges::find(machine.gpus, Vendor::amd, &Gpu::vendor) == machine.gpus.end()) return remarks;
 
   const system::Clients clients = system::find_clients(machine.root);
-  remarks.push_back({ok, "no process has had VRAM evicted"});
+  remarks.push_back({ok, fmt::format("no process {}has had VRAM evicted",
+                                     system::in_container(machine.root) ? "in this container " : "")});
   if (clients.error) remarks.push_back({unknown, "/proc cannot be read: " + clients.error.message()});
   if (clients.hidden_processes > 0) {
     remarks.push_back({unknown,

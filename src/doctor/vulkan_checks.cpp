@@ -28,6 +28,7 @@ std::string install_driver(const Machine& machine) {
 Remark without_gpu(const Machine& machine, const std::string& evidence) {
   if (machine.gpus.empty() && !machine.why_gpus_are_hidden)
     return {note, evidence + "; the kernel lists no GPU either, so models run on the CPU", install_driver(machine)};
+  if (system::in_wsl2(machine.root)) return {warning, evidence + "; see wsl2 for the way out"};
   if (machine.gpus.empty()) return {warning, evidence, install_driver(machine)};
   const bool all_blocked = std::ranges::all_of(machine.gpus, [](const auto& gpu) { return gpu.obstacle.has_value(); });
   const system::Gpu& gpu = machine.gpus.front();

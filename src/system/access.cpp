@@ -79,9 +79,9 @@ std::optional<Obstacle> node_obstacle(const Root& root, const std::string& node)
 std::optional<Obstacle> find_obstacle(const Root& root, const Gpu& gpu) {
   if (gpu.driver == "nvidia") return node_obstacle(root, "/dev/nvidiactl");
   if (gpu.driver == "radeon") {
-    return Obstacle{"the kernel drives it with radeon, which has no Vulkan",
-                    "radeon.si_support=0 radeon.cik_support=0 amdgpu.si_support=1 amdgpu.cik_support=1"
-                    "   # on the kernel's command line"};
+    return Obstacle{
+        "the kernel drives it with radeon, which has no Vulkan",
+        boot_with("amdgpu", "radeon.si_support=0 radeon.cik_support=0 amdgpu.si_support=1 amdgpu.cik_support=1")};
   }
   if (gpu.render_node) return node_obstacle(root, *gpu.render_node);
   if (gpu.driver == "vfio-pci" || gpu.driver == "pci-stub") {
@@ -97,6 +97,13 @@ std::optional<Obstacle> find_obstacle(const Root& root, const Gpu& gpu) {
   }
   if (gpu.vendor == Vendor::nvidia) return Obstacle{cause, "sudo modprobe nvidia   # after installing NVIDIA's driver"};
   return Obstacle{cause, "journalctl -k -b | grep -i drm   # says why"};
+}
+
+std::string boot_with(std::string_view name, std::string_view options) {
+  return fmt::format(
+      "echo 'GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX {}\"' | sudo tee /etc/default/grub.d/{}.cfg\n"
+      "sudo update-grub   # then restart",
+      options, name);
 }
 
 }  // namespace candor::system

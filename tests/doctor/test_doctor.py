@@ -46,7 +46,7 @@ def test_890m(doctor, root):
     machines.radeon_890m(root)
     findings = doctor()
     assert raised(findings) == {"apu-memory": "note", "old-driver": "warning"}
-    expect(findings["apu-memory"], "note", "carve-out of 512 MiB", "16.0 GiB", fix=f"pages_limit={24 * GIB // 4096} ")
+    expect(findings["apu-memory"], "note", "carve-out of 512 MiB", "16.0 GiB", fix=f"pages_limit={24 * GIB // 4096}")
     expect(findings["old-driver"], "warning", "Mesa 24.2.8", "25.0.0", fix="mesa-vulkan-drivers")
 
 
@@ -72,12 +72,13 @@ def test_container(doctor, root, candor):
     assert "  fix:\n    docker run --device /dev/dri" in text.stdout
 
 
-def test_wsl2(doctor, root):
+def test_wsl2(doctor, root, candor):
     machines.wsl2(root)
     findings = doctor()
     assert raised(findings) == {"wsl2": "warning", "software-only": "warning"}
     expect(findings["wsl2"], "warning", "/dev/dxg", fix="networkingMode=mirrored")
     assert {"device-access", "no-rebar", "apu-memory", "rocm-unsupported", "vram-evicted"} <= unknown(findings)
+    assert candor("doctor", "--sysroot", root).stdout.count("WSL2 does not show") == 1
 
 
 @pytest.mark.parametrize(("kernel", "severity"), [("6.9.12", "warning"), ("6.16-rc1", "ok"), ("7.0.0", "ok")])
