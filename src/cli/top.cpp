@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -87,7 +88,7 @@ std::string figure(std::optional<double> value, std::string_view unit) {
 std::string gauge(std::string_view name, std::optional<double> share, const std::string& text) {
   constexpr std::size_t width = 30;
   const std::string bar =
-      share ? std::string(static_cast<std::size_t>(std::min(*share, 1.0) * width + 0.5), '#') : std::string(width, '?');
+      share ? std::string(std::lround(std::min(*share, 1.0) * width), '#') : std::string(width, '?');
   return fmt::format("  {:<5}[{:<{}}] {}\n", name, bar, width, text);
 }
 
