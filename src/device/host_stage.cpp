@@ -14,8 +14,8 @@ std::size_t table_row(Lookup lookup, const Step& step, std::size_t row) {
 HostStage::HostStage(const Plan& plan, const StageLayout& layout) : plan_(plan), layout_(layout) {
   for (const Arena& arena : layout.arenas) {
     // A cache fills slowly at many places, and each of those would pin a huge page.
-    arenas_.emplace_back(arena.bytes,
-                         arena.use == ArenaUse::cache ? HostMemory::Pages::normal : HostMemory::Pages::huge);
+    arenas_.push_back(arena.obtain<HostMemory>(
+        arena.bytes, arena.use == ArenaUse::cache ? HostMemory::Pages::normal : HostMemory::Pages::huge));
   }
 }
 

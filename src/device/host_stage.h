@@ -34,7 +34,7 @@ class HostStage : public Stage {
 
   const Plan& plan() const { return plan_; }
   const StageLayout& layout() const { return layout_; }
-  std::byte* address(const Region& region) const { return arenas_[region.arena].data() + region.offset; }
+  std::byte* address(const Region& region) const { return arenas_[region.arena]->data() + region.offset; }
   float* floats(ValueId value) const { return reinterpret_cast<float*>(address(layout_.values[value])); }
   std::size_t width(ValueId value) const { return plan_.values[value].width; }
   std::size_t rows(ValueId value, const Step& step) const { return row_count(plan_.values[value], step); }
@@ -60,7 +60,7 @@ class HostStage : public Stage {
 
   const Plan& plan_;
   const StageLayout& layout_;
-  std::vector<HostMemory> arenas_;
+  std::vector<std::shared_ptr<HostMemory>> arenas_;
   std::deque<Queued> queue_;
   std::uint64_t submitted_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "device/step.h"
@@ -15,6 +16,21 @@ enum class ArenaUse { weights, cache, work };
 struct Arena {
   ArenaUse use = ArenaUse::work;
   std::uint64_t bytes = 0;
+
+  // A device runs one step of one stage at a time, and work arenas hold nothing between steps. So the stages of one
+  // device have theirs in common: all but the first are `borrowed`, and they find each other through `common`.
+  bool borrowed = false;
+  std::shared_ptr<std::weak_ptr<void>> common;
+
+  // The memory that a loaded stage already has for this arena, else a new one made from `arguments`.
+  template <class Memory>
+  std::shared_ptr<Memory> obtain(const auto&... arguments) const {
+    if (const std::shared_ptr<void> existing = common ? common->lock() : nullptr)
+      return std::static_pointer_cast<Memory>(existing);
+    auto memory = std::make_shared<Memory>(arguments...);
+    if (common) *common = memory;
+    return memory;
+  }
 };
 
 // Aligned as the device asks, and no larger than it can bind.
@@ -52,6 +68,7 @@ struct StageLayout {
   // As large as the largest Device::scratch_bytes() of the stage's ops. Its content does not outlive an op.
   Region scratch;
 
+  // Without what is borrowed.
   std::uint64_t bytes(ArenaUse use) const;
 };
 

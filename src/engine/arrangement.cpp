@@ -14,6 +14,14 @@ namespace {
 // The program itself, and the vocabulary as metadata and as a tokenizer. docs/memory.md has the measurements.
 std::uint64_t process_bytes(const Model& model) { return 16 * MiB + std::uint64_t{256} * model.vocabulary_size; }
 
+// Values enter and leave a GPU's stage through buffers in the host's memory, one set for each step in flight.
+std::uint64_t crossing_bytes(const StageLayout& layout) {
+  std::uint64_t bytes = 0;
+  for (const ValueId value : layout.inputs) bytes += layout.values[value].bytes;
+  for (const ValueId value : layout.outputs) bytes += layout.values[value].bytes;
+  return Stage::max_steps_in_flight * bytes;
+}
+
 std::vector<float> proportions_by_memory(const std::vector<std::shared_ptr<Device>>& gpus) {
   std::vector<float> proportions;
   for (const std::shared_ptr<Device>& gpu : gpus) {
@@ -147,13 +155,15 @@ Stages Arranger::lay_out(const Arrangement& arrangement, const std::vector<Devic
                           .pages = divide_up(context, page_tokens) + settings_.sequences - 1};
   stages.layouts = place_ops(plan, spans, {Retention(plan).complete(capacity), settings_.keep_mapped});
 
+  std::uint64_t host_bytes = process_bytes(model_);
   for (std::size_t stage = 0; stage < spans.size(); ++stage) {
     DeviceUse& use = use_of(stages.uses, stages.shares[stage].device);
     use.weight_bytes += stages.layouts[stage].bytes(ArenaUse::weights);
     use.cache_bytes += stages.layouts[stage].bytes(ArenaUse::cache);
     use.scratch_bytes += stages.layouts[stage].bytes(ArenaUse::work);
+    if (use.device->info().is_gpu()) host_bytes += crossing_bytes(stages.layouts[stage]);
   }
-  for (DeviceUse& use : stages.uses) use.reserve_bytes += use.device->info().is_gpu() ? 0 : process_bytes(model_);
+  for (DeviceUse& use : stages.uses) use.reserve_bytes += use.device->info().is_gpu() ? 0 : host_bytes;
   charge_shared_memory(stages.uses);
   return stages;
 }

@@ -203,6 +203,25 @@ class Placer {
   StageLayout layout_;
 };
 
+// Each stage's first work arena becomes one with the first of the device's other stages, and so on.
+void share_work_arenas(std::span<const OpSpan> spans, std::span<StageLayout> layouts) {
+  std::map<std::pair<const Device*, std::size_t>, std::vector<Arena*>> groups;
+  for (std::size_t stage = 0; stage < spans.size(); ++stage) {
+    std::size_t ordinal = 0;
+    for (Arena& arena : layouts[stage].arenas) {
+      if (arena.use == ArenaUse::work) groups[{spans[stage].device, ordinal++}].push_back(&arena);
+    }
+  }
+  for (const auto& [key, arenas] : groups) {
+    if (arenas.size() == 1) continue;
+    const Arena shared{.bytes = std::ranges::max(arenas, {}, &Arena::bytes)->bytes,
+                       .borrowed = true,
+                       .common = std::make_shared<std::weak_ptr<void>>()};
+    for (Arena* arena : arenas) *arena = shared;
+    arenas.front()->borrowed = false;
+  }
+}
+
 }  // namespace
 
 std::size_t end_of_layer(const Plan& plan, std::size_t layer) {
@@ -227,6 +246,7 @@ std::vector<StageLayout> place_ops(const Plan& plan, std::span<const OpSpan> spa
     layouts.push_back(Placer(plan, *span.device, settings, first_op, span.end_op).place(last_use));
     first_op = span.end_op;
   }
+  share_work_arenas(spans, layouts);
   return layouts;
 }
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/cards.h"
@@ -140,6 +142,23 @@ class ExpertPlan : public MemoryPlan {
  protected:
   ExpertPlan() : MemoryPlan("gpt-oss") {}
 };
+
+TEST_F(ExpertPlan, ADevicesManyStagesNeedNoMoreScratchThanOne) {
+  const DeviceList list = machine({card(GiB)});
+  const std::uint64_t one_stage = plan(list, {.context = 256}).uses[0].scratch_bytes;
+  const LoadPlan load = plan(list, {.devices = {.cpu_expert_layers = 8}, .context = 256});
+  EXPECT_EQ(load.layouts.size(), 17);
+  for (const DeviceUse& use : load.uses) EXPECT_LE(use.scratch_bytes, one_stage);
+
+  std::vector<std::shared_ptr<int>> held;
+  std::set<const int*> distinct;
+  for (const StageLayout& layout : load.layouts) {
+    for (const Arena& arena : layout.arenas) {
+      if (arena.use == ArenaUse::work) distinct.insert(held.emplace_back(arena.obtain<int>()).get());
+    }
+  }
+  EXPECT_EQ(distinct.size(), 2);
+}
 
 TEST_F(ExpertPlan, ASplitMovesExpertsFirstAndKeepsTheLogits) {
   const std::uint64_t whole = needs(256);

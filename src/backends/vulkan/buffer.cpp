@@ -12,24 +12,25 @@ namespace candor::vulkan {
 Buffer::Buffer(const Context& context, std::uint64_t bytes, MemoryUse use) {
   const std::string action = fmt::format("allocate {}", format_bytes(bytes));
   VkDevice device = context.device();
-  buffer_ = create(device, vkCreateBuffer, vkDestroyBuffer,
-                   {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                    .size = std::max<std::uint64_t>(bytes, 1),
-                    .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                             VK_BUFFER_USAGE_TRANSFER_DST_BIT},
-                   action);
+  auto& [memory, buffer] = *handles_;
+  buffer = create(device, vkCreateBuffer, vkDestroyBuffer,
+                  {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                   .size = std::max<std::uint64_t>(bytes, 1),
+                   .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                            VK_BUFFER_USAGE_TRANSFER_DST_BIT},
+                  action);
   VkMemoryRequirements needs{};
-  vkGetBufferMemoryRequirements(device, *buffer_, &needs);
+  vkGetBufferMemoryRequirements(device, *buffer, &needs);
   const std::optional<std::uint32_t> type = choose_memory_type(context.gpu().memory, use, needs.memoryTypeBits);
   if (!type) throw Error("the Vulkan driver offers no suitable kind of memory", "update the GPU's driver");
-  memory_ =
+  memory =
       create(device, vkAllocateMemory, vkFreeMemory,
              {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = *type},
              action);
-  check(vkBindBufferMemory(device, *buffer_, *memory_, 0), action);
+  check(vkBindBufferMemory(device, *buffer, *memory, 0), action);
   if (use == MemoryUse::device) return;
   void* mapped = nullptr;
-  check(vkMapMemory(device, *memory_, 0, VK_WHOLE_SIZE, 0, &mapped), action);
+  check(vkMapMemory(device, *memory, 0, VK_WHOLE_SIZE, 0, &mapped), action);
   data_ = static_cast<std::byte*>(mapped);
 }
 

@@ -1,23 +1,28 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 
 #include "backends/vulkan/context.h"
 
 namespace candor::vulkan {
 
-// A buffer with an allocation of its own.
+// A buffer with an allocation of its own, which its copies share.
 class Buffer {
  public:
   Buffer(const Context& context, std::uint64_t bytes, MemoryUse use);
 
-  VkBuffer handle() const { return *buffer_; }
+  VkBuffer handle() const { return *handles_->buffer; }
   // Null for MemoryUse::device.
   std::byte* data() const { return data_; }
 
  private:
-  Owned<VkDeviceMemory> memory_;
-  Owned<VkBuffer> buffer_;
+  struct Handles {
+    Owned<VkDeviceMemory> memory;
+    Owned<VkBuffer> buffer;
+  };
+
+  std::shared_ptr<Handles> handles_ = std::make_shared<Handles>();
   std::byte* data_ = nullptr;
 };
 

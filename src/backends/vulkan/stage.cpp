@@ -46,7 +46,8 @@ class VulkanStage final : public Stage {
         table_(context, step_table_bytes(layout.capacity), MemoryUse::device),
         codebooks_(upload_codebooks(context)) {
     expect_launchable(context.gpu());
-    for (const Arena& arena : layout.arenas) arenas_.emplace_back(context, arena.bytes, MemoryUse::device);
+    for (const Arena& arena : layout.arenas)
+      arenas_.push_back(*obtained_.emplace_back(arena.obtain<Buffer>(context, arena.bytes, MemoryUse::device)));
     for (unsigned slot = 0; slot < max_steps_in_flight; ++slot) slots_.emplace_back(context, layout);
     for (const Specialization& specialization : lowering_.specializations()) {
       shaders_[specialization.kernel] = &choose_shader(context.gpu(), specialization.kernel, excluded);
@@ -56,11 +57,14 @@ class VulkanStage final : public Stage {
     uploader_.emplace(context, plan, layout, arenas_);
   }
 
-  void upload(WeightId weight) override { uploader_.value().upload(weight); }
+  // A model may have a stage for each layer, and all are loaded before any runs. So none keeps its staging buffers.
+  void upload(WeightId weight) override {
+    uploader_.value().upload(weight);
+    if (--weights_awaited_ == 0) finish_uploading();
+  }
 
   Ticket submit(const Step& step, std::span<const float* const> inputs, std::span<float* const> outputs) override {
-    if (uploader_) uploader_->finish();
-    uploader_.reset();
+    finish_uploading();
 
     // The first slot is preferred, so that a lone stream of steps keeps replaying one recording.
     const auto slot = std::ranges::find(slots_, nullptr, &Slot::step);
@@ -102,6 +106,11 @@ class VulkanStage final : public Stage {
     }
     throw Error(fmt::format("every variant of a kernel is excluded on {}", gpu.properties.deviceName),
                 "choose another device");
+  }
+
+  void finish_uploading() {
+    if (uploader_) uploader_->finish();
+    uploader_.reset();
   }
 
   void expect_launchable(const Gpu& gpu) {
@@ -168,9 +177,12 @@ class VulkanStage final : public Stage {
   Pace pace_;
   Buffer table_;
   Buffer codebooks_;
+  std::vector<std::shared_ptr<Buffer>> obtained_;  // Held so that the device's later stages find them.
   std::vector<Buffer> arenas_;
   std::deque<Slot> slots_;
-  std::optional<Uploader> uploader_;  // Until the first step.
+  std::optional<Uploader> uploader_;  // Until the last weight, or the first step.
+  std::ptrdiff_t weights_awaited_ =
+      std::ranges::count_if(layout_.weights, [](const auto& slices) { return !slices.empty(); });
 };
 
 }  // namespace
