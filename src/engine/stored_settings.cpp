@@ -58,25 +58,6 @@ std::vector<KnownGpu> read_used_gpus() {
   return gpus;
 }
 
-// A GPU that was named, or was second best, never displaces the one that is expected.
-void remember_gpus(const LoadPlan& plan, const DeviceRequest& request, const DeviceChoice& choice) {
-  std::vector<KnownGpu> used;
-  nlohmann::ordered_json entries;
-  for (const DeviceUse& use : plan.uses) {
-    const DeviceInfo& info = use.device->info();
-    if (info.kind != DeviceKind::discrete_gpu && info.kind != DeviceKind::integrated_gpu) continue;
-    used.push_back({info.identity(), info.name});
-    entries.push_back({{"identity", info.identity()}, {"name", info.name}});
-  }
-  if (used.empty() || used == request.used_before || choice.is_substitute) return;
-  if (request.id && file_bytes(used_gpus_file())) return;
-  try {
-    write_versioned(used_gpus_file(), {{"gpus", entries}});
-  } catch (const Error& error) {
-    log::notice(fmt::format("{}; if this GPU goes missing, that may pass unnoticed", error.cause()));
-  }
-}
-
 }  // namespace
 
 fs::path stored_settings_file() { return environment::data_folder() / "config.json"; }
@@ -118,6 +99,24 @@ void change_stored_settings(FunctionRef<void(StoredSettings&)> change) {
     if (model.cache_type) content["models"][name]["cache_type"] = name_of(*model.cache_type);
   }
   write_versioned(stored_settings_file(), content);
+}
+
+void remember_gpus(const LoadPlan& plan, const DeviceRequest& request, const DeviceChoice& choice) {
+  std::vector<KnownGpu> used;
+  nlohmann::ordered_json entries;
+  for (const DeviceUse& use : plan.uses) {
+    const DeviceInfo& info = use.device->info();
+    if (info.kind != DeviceKind::discrete_gpu && info.kind != DeviceKind::integrated_gpu) continue;
+    used.push_back({info.identity(), info.name});
+    entries.push_back({{"identity", info.identity()}, {"name", info.name}});
+  }
+  if (used.empty() || used == request.used_before || choice.is_substitute) return;
+  if (request.id && file_bytes(used_gpus_file())) return;
+  try {
+    write_versioned(used_gpus_file(), {{"gpus", entries}});
+  } catch (const Error& error) {
+    log::notice(fmt::format("{}; if this GPU goes missing, that may pass unnoticed", error.cause()));
+  }
 }
 
 bool forget_used_gpus() {

@@ -28,6 +28,8 @@ StoredSettings read_stored_settings();
 // Under a lock, so that no change made at the same time is lost.
 void change_stored_settings(FunctionRef<void(StoredSettings&)> change);
 
+// A GPU that was named, or was second best, never displaces the one that is expected.
+void remember_gpus(const LoadPlan& plan, const DeviceRequest& request, const DeviceChoice& choice);
 // Returns whether any were remembered.
 bool forget_used_gpus();
 

@@ -1,5 +1,6 @@
 import json
-import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -67,11 +68,14 @@ def test_the_total_is_the_peak_on_the_cpu(candor, tmp_path):
         model.tensors[f"blk.0.ffn_{name}.weight"] = np.resize(tensor, shape)
     flags = [model.write(tmp_path / "wide.gguf"), "--device", "cpu", "--no-mmap", "-t", 1, "-c", 256]
     planned = fit(candor, *flags, "--bandwidth", 1)["devices"][0]["total_bytes"]
-    with candor.start("run", *flags, "--raw", "-p", "x" * 250, "-n", 2) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
+    # A child's peak starts at its parent's size, so a small process stands between this one and Candor.
+    measure = "import os, sys; print('', os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+    run = [candor.binary, "run", *flags, "--raw", "-p", "x" * 250, "-n", 2]
+    result = subprocess.run(
+        [sys.executable, "-c", measure, *map(str, run)], env=candor.env, input=b"", capture_output=True, check=True
+    )
     assert planned > 128 * MIB
-    assert abs(usage.ru_maxrss * 1024 - planned) < 64 * MIB
+    assert abs(int(result.stdout.split()[-1]) * 1024 - planned) < 64 * MIB
 
 
 def test_the_list_ranks_by_fit_then_tools_then_speed(candor):

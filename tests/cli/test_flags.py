@@ -50,7 +50,7 @@ def test_what_is_not_honoured_gets_a_notice_even_with_logs_off(candor, hello, fl
         ("run", "no model was named"),
         ("run MODEL", "there is no prompt"),
         ("run MODEL Hi --mirostat 2", 'no flag "--mirostat"'),
-        ("run MODEL Hi -ts 1,1", 'no flag "-ts"'),
+        ("run MODEL Hi -ot exps=CPU", 'no flag "-ot"'),
         ("run MODEL Hi -n", "-n needs a value"),
         ("run MODEL Hi --raw=yes", "--raw takes no value"),
         ("run MODEL Hi -n ten", '"ten" is not a whole number'),

@@ -2,13 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <set>
 
 #include "base/strings.h"
 #include "base/units.h"
 #include "engine/cards.h"
 #include "engine/fixture.h"
-#include "engine/refusal.h"
+#include "engine/stored_settings.h"
 #include "support/expect_error.h"
 
 namespace candor::test {
@@ -136,6 +137,26 @@ TEST_F(MemoryPlan, AnApuAndTheCpuCannotBothHaveTheSystemsMemory) {
   EXPECT_TRUE(plan(machine({apu}, host_bytes), halves).fits());
   apu.free_bytes = host_bytes;
   EXPECT_ERROR(plan(machine({apu}, host_bytes), halves), "on cpu");
+}
+
+TEST_F(MemoryPlan, TheCardThatWasChosenIsExpectedNextTime) {
+  const TemporaryFolder home;
+  setenv("CANDOR_HOME", home.path().c_str(), 1);
+  const auto load = [&](const DeviceList& list, const DeviceRequest& request = {}) {
+    const EngineSettings settings = with_stored_settings({.devices = request, .context = 256});
+    const DeviceChoice choice = choose_devices(list, settings.devices);
+    remember_gpus(plan_load(file(), settings, choice), settings.devices, choice);
+  };
+  const DeviceInfo apu{.kind = DeviceKind::integrated_gpu, .uuid = "a1"};
+  load(machine({apu}));
+  load(machine({apu, card(GiB, "0000:03:00.0")}));
+  load(machine({apu}), {.id = "vulkan0"});
+  load(machine({apu}), {.allowed = Allowed{.cpu = true}});
+  EXPECT_ERROR(load(machine({apu})), "Card (0000:03:00.0), which was used last time, is gone");
+  EXPECT_TRUE(forget_used_gpus());
+  load(machine({apu}));
+  EXPECT_ERROR(load(machine({})), "Card (a1)");
+  unsetenv("CANDOR_HOME");
 }
 
 class ExpertPlan : public MemoryPlan {

@@ -56,3 +56,15 @@ def test_what_is_no_model_is_named(candor, hub):
     assert "acme/Page/m-Q8_0.gguf" in message
     assert "HTML" in message
     assert "candor pull acme/Source" in candor.error("fit", "acme/Source", *CARD)
+
+
+def test_a_model_in_parts(candor, hub, tmp_path):
+    model = tiny_model.random_model()
+    names = list(model.tensors)
+    files = {}
+    for part, some in enumerate([names[:9], names[9:]]):
+        metadata = model.metadata | {"split.no": part, "split.count": 2}
+        shard = tiny_model.TinyModel(metadata, {name: model.tensors[name] for name in some})
+        files[f"Q8_0/m-0000{part + 1}-of-00002.gguf"] = shard.write(tmp_path / "part.gguf").read_bytes()
+    hub.add("acme/Parts", files)
+    assert fit(candor, "acme/Parts")["devices"] == fit(candor, model.write(tmp_path / "whole.gguf"))["devices"]
