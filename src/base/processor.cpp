@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/disk.h"
 #include "base/file.h"
 #include "base/strings.h"
 #include "base/units.h"
@@ -100,6 +101,8 @@ std::uint64_t cores_in_affinity_mask(const fs::path& root) {
 }
 
 }  // namespace
+
+std::string program_stamp() { return file_stamp("/proc/self/exe"); }
 
 std::string processor_name() {
   const std::string info = kernel_file("/proc/cpuinfo");

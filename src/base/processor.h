@@ -10,6 +10,9 @@ namespace candor {
 
 std::string processor_name();
 
+// A text that differs between builds of this program.
+std::string program_stamp();
+
 // One thread for each physical core in the affinity mask, within the cgroup's CPU quota.
 unsigned usable_cores(const std::filesystem::path& root = "/");
 

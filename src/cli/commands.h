@@ -17,6 +17,7 @@ void bench(Flags& flags);
 void perplexity(Flags& flags);
 void tokenize(Flags& flags);
 void devices(Flags& flags);
+void verify(Flags& flags);
 void fit(Flags& flags);
 void config(Flags& flags);
 
@@ -49,6 +50,7 @@ inline std::vector<Command> commands() {
       {"bench", "Measure prompt and generation speed", bench},
       {"perplexity", "Score a model on a text", perplexity},
       {"tokenize", "Print the tokens of a text", tokenize},
+      {"verify", "Check that the GPU computes rightly", verify},
       {"devices", "List what models can run on", devices},
       {"fit", "Say whether a model fits and how fast it would be, or suggest one", fit},
       {"config", "Show or store the device, what is allowed, and a model's context", config},

@@ -56,6 +56,20 @@ struct Variant {
 
 enum class Ticket : std::uint64_t {};
 
+// What checking a stage needs beyond running it. Only while no step is in flight.
+class Inspector {
+ public:
+  // Fills these arenas with NaN, so that whatever a kernel fails to write shows.
+  virtual void poison(ArenaUse use) = 0;
+  // One KV head's page as attention reads it, [page_tokens][key, value][head_width].
+  virtual std::vector<float> read_page(CacheId cache, std::uint32_t kv_head, std::uint32_t page) = 0;
+  // The variants that an op runs in this step.
+  virtual std::vector<Variant> variants_of(std::size_t op_index, const Step& step) = 0;
+
+ protected:
+  ~Inspector() = default;
+};
+
 // A run of a plan's ops, compiled for one device, with its memory. Steps run in the order of submission.
 class Stage {
  public:
@@ -84,6 +98,9 @@ class Stage {
 
   // The variants that its steps may run.
   virtual std::vector<Variant> variants() const = 0;
+
+  // Every GPU's stage has one.
+  virtual Inspector* inspector() { return nullptr; }
 };
 
 // Creating a device costs no more than describing it; it claims resources when it is first asked to compute.

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "base/error.h"
+#include "engine/gpu_watch.h"
 #include "engine/memory_plan.h"
 #include "engine/pipeline.h"
 #include "formats/model_file.h"
+#include "verify/prove.h"
 
 namespace candor {
 namespace {
@@ -29,9 +32,19 @@ std::vector<std::unique_ptr<Stage>> load_stages(const ModelFile& file, const Pla
                                                 std::span<const DeviceShare> shares,
                                                 std::span<const StageLayout> layouts) {
   file.announce_left_out();
+  // Before any stage is loaded, while the GPU has room for the trials.
+  std::map<const Device*, std::vector<Variant>> excluded;
+  for (const DeviceShare& share : shares) {
+    if (!share.device->info().is_gpu() || excluded.contains(share.device.get())) continue;
+    std::vector<StageLayout> own;
+    for (std::size_t index = 0; index < shares.size(); ++index) {
+      if (shares[index].device == share.device) own.push_back(layouts[index]);
+    }
+    excluded[share.device.get()] = verify::prove(plan, own, *share.device, gpu_setting(share.device->info()));
+  }
   std::vector<std::unique_ptr<Stage>> stages;
   for (std::size_t index = 0; index < shares.size(); ++index) {
-    stages.push_back(shares[index].device->load(plan, layouts[index], {}));
+    stages.push_back(shares[index].device->load(plan, layouts[index], excluded[shares[index].device.get()]));
     upload_weights(file, plan, layouts[index], *stages.back());
   }
   return stages;
@@ -84,6 +97,7 @@ struct Engine::State : LoadPlan {
 
   SequencePools pools;
   Pipeline pipeline;
+  ResidencyWatch residency{shares};
 };
 
 Engine::Engine(const ModelFile& file, const EngineSettings& settings, std::vector<DeviceShare> devices)
@@ -116,6 +130,7 @@ std::uint64_t Engine::bytes_read_per_token(std::uint32_t depth) const {
 
 bool Engine::evaluate(std::span<const Feed> feeds, LogitsSink sink, FunctionRef<bool()> cancelled) {
   state_->check(feeds);
+  state_->residency.look();
   Batcher batcher(feeds, state_->capacity(), state_->model.needs_whole_texts);
   const Plan& plan = state_->model.plan;
   const std::size_t width = plan.values[plan.outputs.front()].width;

@@ -25,13 +25,18 @@ void remember(CacheType type, std::span<const float> head, std::span<float> entr
 }  // namespace
 
 // A cache is [kv head][page][slot][keys, values][head_width] of floats that have been rounded as its types say.
+std::span<float> ReferenceStage::page(CacheId id, std::size_t kv_head, std::size_t index) const {
+  const KvCache& cache = plan().caches[id];
+  const std::size_t size = std::size_t{2} * page_tokens * cache.head_width;
+  return {reinterpret_cast<float*>(bytes(id)) + (kv_head * page_count(cache, layout().capacity) + index) * size, size};
+}
+
 std::span<float> ReferenceStage::entry(CacheId id, std::size_t kv_head, const SequenceRun& run, std::size_t position,
                                        Half half) const {
   const KvCache& cache = plan().caches[id];
-  const std::size_t page =
-      kv_head * page_count(cache, layout().capacity) + page_table(cache, run)[position / page_tokens];
-  const std::size_t index = (page * page_tokens + position % page_tokens) * 2 + static_cast<std::size_t>(half);
-  return {reinterpret_cast<float*>(bytes(id)) + index * cache.head_width, cache.head_width};
+  const std::size_t index = position % page_tokens * 2 + static_cast<std::size_t>(half);
+  return page(id, kv_head, page_table(cache, run)[position / page_tokens])
+      .subspan(index * cache.head_width, cache.head_width);
 }
 
 void ReferenceStage::turn(std::span<float> head, const Rope& rope, std::size_t position) const {
@@ -106,6 +111,7 @@ void ReferenceStage::attend(const op::Attention& op, const SequenceRun& run, std
 void ReferenceStage::compute(const op::Attention& op, const Step& step) const {
   for (const SequenceRun& run : step.runs) {
     for (std::size_t index = 0; index < run.rows; ++index) {
+      if (!focus_.has_row(run.first_row + index)) continue;
       for (std::size_t head = 0; head < width(op.in) / plan().caches[op.cache].head_width; ++head)
         attend(op, run, index, head);
     }

@@ -12,7 +12,9 @@ std::vector<double> ReferenceStage::project(const Projection& projection, std::s
                                             const Step& step) const {
   const std::vector<float> weights = row(projection.matrix, column);
   std::vector<double> results(rows(in, step), projection.bias ? floats(*projection.bias)[column] : 0);
-  for (std::size_t r = 0; r < results.size(); ++r) results[r] += projection.factor * dot(weights, row(in, r));
+  for (std::size_t r = 0; r < results.size(); ++r) {
+    if (focus_.has_row(r)) results[r] += projection.factor * dot(weights, row(in, r));
+  }
   return results;
 }
 
@@ -32,6 +34,7 @@ void ReferenceStage::compute(const op::MatMul& op, const Step& step) const {
   std::size_t column = 0;
   for (const Projection& segment : op.segments) {
     for (std::size_t i = 0; i < plan().weights[segment.matrix].rows(); ++i, ++column) {
+      if (!focus_.has_column(column)) continue;
       const std::vector<double> results = project(segment, i, op.in, step);
       for (std::size_t r = 0; r < results.size(); ++r)
         row(op.out, r)[column] = static_cast<float>(results[r] + residual(op.residual, r, column));
@@ -41,6 +44,7 @@ void ReferenceStage::compute(const op::MatMul& op, const Step& step) const {
 
 void ReferenceStage::compute(const op::GatedMatMul& op, const Step& step) const {
   for (std::size_t column = 0; column < width(op.out); ++column) {
+    if (!focus_.has_column(column)) continue;
     const std::vector<double> gate = project(op.gate, column, op.in, step);
     const std::vector<double> up = project(op.up, column, op.in, step);
     for (std::size_t r = 0; r < gate.size(); ++r)
@@ -50,6 +54,7 @@ void ReferenceStage::compute(const op::GatedMatMul& op, const Step& step) const 
 
 void ReferenceStage::compute(const op::Experts& op, const Step& step) const {
   for (std::size_t r = 0; r < rows(op.out, step); ++r) {
+    if (!focus_.has_row(r)) continue;
     const std::span<const float> scores(row_of(op.scores, r), op.scores.count);
     if (std::ranges::any_of(scores, [](float score) { return std::isnan(score); })) {
       std::ranges::fill(row(op.out, r), NAN);

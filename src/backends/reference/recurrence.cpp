@@ -46,6 +46,7 @@ void ReferenceStage::advance(const op::DeltaScan& op, std::size_t r, std::size_t
   const double strength = activate(Activation::sigmoid, row_of(op.strengths, r)[head]);
 
   for (std::size_t v = 0; v < op.value_width; ++v) {
+    if (!focus_.has_column(head * op.value_width + v)) continue;
     const std::span<float> memory = state.subspan(v * op.key_width, op.key_width);
     const double correction = (value[v] - decay * dot(memory, key) / key_length) * strength;
     for (std::size_t k = 0; k < op.key_width; ++k)

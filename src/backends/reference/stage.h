@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,10 +14,34 @@ double activate(Activation activation, double x, double y = 1);
 // Divides by sqrt(mean(x^2) + epsilon), and multiplies by `scale` unless that is null.
 void rms_norm(std::span<float> x, const float* scale, float epsilon);
 
+// The part of an op's output that is wanted. The costly ops leave the rest undefined.
+struct Focus {
+  std::vector<std::size_t> rows;  // Ascending; none stands for all.
+  std::size_t column_stride = 1;
+  std::vector<std::size_t> more_columns;
+
+  bool has_row(std::size_t row) const { return rows.empty() || std::ranges::binary_search(rows, row); }
+  bool has_column(std::size_t column) const {
+    return column % column_stride == 0 || std::ranges::count(more_columns, column) > 0;
+  }
+};
+
 class ReferenceStage final : public HostStage {
  public:
   using HostStage::HostStage;
   std::vector<Variant> variants() const override { return {}; }
+
+  // For following another device op by op, from that device's values and cache.
+  std::span<float> values(ValueId value, const Step& step) const {
+    return {floats(value), rows(value, step) * width(value)};
+  }
+  // As Inspector::read_page() gives it.
+  std::span<float> page(CacheId id, std::size_t kv_head, std::size_t index) const;
+  // A DeltaScan must have the same columns in every step.
+  void recompute(const Op& op, const Step& step, Focus focus) {
+    focus_ = std::move(focus);
+    run(op, step);
+  }
 
  private:
   enum class Half { keys, values };
@@ -57,6 +83,8 @@ class ReferenceStage final : public HostStage {
   void compute(const op::DeltaScan& op, const Step& step) const;
   std::span<float> resume(StateId id, const SequenceRun& run) const;
   void advance(const op::DeltaScan& op, std::size_t row, std::size_t head, std::span<float> state) const;
+
+  Focus focus_;
 };
 
 }  // namespace candor::reference

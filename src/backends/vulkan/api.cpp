@@ -1,6 +1,6 @@
 #include "backends/vulkan/api.h"
 
-#include "base/error.h"
+#include "device/device_fault.h"
 
 namespace candor::vulkan {
 
@@ -17,7 +17,8 @@ void check(VkResult result, std::string_view action) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
       throw failure("the computer is out of memory", "close other programs");
     case VK_ERROR_DEVICE_LOST:
-      throw failure("the GPU was reset or removed", "the kernel's log (`journalctl -k`) may say why");
+      throw DeviceFault(failure("the GPU was reset or removed", "").cause(),
+                        "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       throw failure("no driver is installed", "install your GPU's Vulkan driver; for Radeons, mesa-vulkan-drivers");
     case VK_ERROR_INITIALIZATION_FAILED:

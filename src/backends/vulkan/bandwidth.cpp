@@ -19,7 +19,7 @@ double time_reading(const Context& context, Pipelines& pipelines) {
   arenas.emplace_back(context, arena_count * output_bytes, MemoryUse::device);
   Commands commands(context);
   commands.begin();
-  for (const Buffer& arena : arenas) commands.fill_with_zeros(arena);
+  for (const Buffer& arena : arenas) commands.fill(arena, 0);
   commands.end();
   commands.submit();
 

@@ -1,9 +1,17 @@
 #include "backends/vulkan/commands.h"
 
+#include <algorithm>
+
+#include "device/device_fault.h"
+
 namespace candor::vulkan {
 namespace {
 
 constexpr const char* recording = "record commands";
+
+// At this, recent Linux and Windows kill the running kernels, and some drivers then carry on as if nothing had
+// happened.
+constexpr std::chrono::duration<double> watchdog = std::chrono::seconds(2);
 
 // Every stage's writes before, against every access after. On a Radeon this costs the same as a narrower one.
 void memory_barrier(VkCommandBuffer buffer, VkPipelineStageFlags later_stages, VkAccessFlags later_accesses) {
@@ -22,10 +30,6 @@ Commands::Commands(const Context& context)
           create(context.device(), vkCreateCommandPool, vkDestroyCommandPool,
                  {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.gpu().queue_family},
                  recording)),
-      timestamps_(create(
-          context.device(), vkCreateQueryPool, vkDestroyQueryPool,
-          {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2},
-          recording)),
       fence_(create(context.device(), vkCreateFence, vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
                     recording)) {}
 
@@ -34,7 +38,7 @@ Commands::~Commands() {
   if (running_) vkQueueWaitIdle(context_.queue());
 }
 
-void Commands::begin(std::size_t dispatches) {
+void Commands::begin(std::size_t dispatches, std::size_t submissions) {
   wait();
   check(vkResetCommandPool(context_.device(), *pool_, 0), recording);
   if (dispatches > descriptor_sets_) {
@@ -50,15 +54,22 @@ void Commands::begin(std::size_t dispatches) {
   } else if (descriptor_sets_ > 0) {
     check(vkResetDescriptorPool(context_.device(), *descriptors_, 0), recording);
   }
+  if (submissions > most_submissions_) {
+    timestamps_ = create(context_.device(), vkCreateQueryPool, vkDestroyQueryPool,
+                         {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                          .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                          .queryCount = static_cast<std::uint32_t>(2 * submissions)},
+                         recording);
+    markers_.emplace(context_, sizeof(std::uint32_t) * submissions, MemoryUse::download);
+    most_submissions_ = submissions;
+  }
   used_ = 0;
   next_submission();
-  if (context_.gpu().timestamp_bits == 0) return;
-  vkCmdResetQueryPool(current(), *timestamps_, 0, 2);
-  vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 0);
 }
 
 void Commands::next_submission() {
-  if (used_ > 0) check(vkEndCommandBuffer(current()), recording);
+  if (used_ == most_submissions_) throw std::logic_error("there are more submissions than begin() was told");
+  if (used_ > 0) end_submission();
   if (used_ == buffers_.size()) {
     const VkCommandBufferAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = *pool_, .commandBufferCount = 1};
@@ -70,6 +81,18 @@ void Commands::next_submission() {
   const VkCommandBufferBeginInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   check(vkBeginCommandBuffer(current(), &info), recording);
   barrier();
+  if (context_.gpu().timestamp_bits == 0) return;
+  vkCmdResetQueryPool(current(), *timestamps_, 2 * (used_ - 1), 2);
+  vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 2 * (used_ - 1));
+}
+
+void Commands::end_submission() {
+  barrier();
+  vkCmdFillBuffer(current(), markers_->handle(), sizeof(std::uint32_t) * (used_ - 1), sizeof(std::uint32_t), ~0U);
+  memory_barrier(current(), VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+  if (context_.gpu().timestamp_bits > 0)
+    vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 2 * used_ - 1);
+  check(vkEndCommandBuffer(current()), recording);
 }
 
 void Commands::barrier() {
@@ -82,8 +105,8 @@ void Commands::copy(const Buffer& from, const Buffer& to, const VkBufferCopy& ra
   if (range.size > 0) vkCmdCopyBuffer(current(), from.handle(), to.handle(), 1, &range);
 }
 
-void Commands::fill_with_zeros(const Buffer& buffer) {
-  vkCmdFillBuffer(current(), buffer.handle(), 0, VK_WHOLE_SIZE, 0);
+void Commands::fill(const Buffer& buffer, std::uint32_t word) {
+  vkCmdFillBuffer(current(), buffer.handle(), 0, VK_WHOLE_SIZE, word);
 }
 
 void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
@@ -130,15 +153,11 @@ void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span
   }
 }
 
-void Commands::end() {
-  memory_barrier(current(), VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
-  if (context_.gpu().timestamp_bits > 0)
-    vkCmdWriteTimestamp(current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, *timestamps_, 1);
-  check(vkEndCommandBuffer(current()), recording);
-}
+void Commands::end() { end_submission(); }
 
 void Commands::submit() {
   wait();
+  std::fill_n(markers_->data(), sizeof(std::uint32_t) * used_, std::byte{0});
   running_ = true;
   for (std::size_t index = 0; index < used_; ++index) {
     const VkSubmitInfo info{
@@ -152,17 +171,36 @@ void Commands::wait() {
   check(vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "finish its work");
   check(vkResetFences(context_.device(), 1, &*fence_), "finish its work");
   running_ = false;
+  const std::span<const std::byte> markers(markers_->data(), sizeof(std::uint32_t) * used_);
+  if (std::ranges::count(markers, std::byte{0}) > 0) {
+    throw DeviceFault(
+        fmt::format("{} did not finish its work, although its driver said so", context_.gpu().properties.deviceName),
+        "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
+  }
+  read_clock();
 }
 
-std::optional<std::chrono::duration<double>> Commands::elapsed() const {
+void Commands::read_clock() {
   const Gpu& gpu = context_.gpu();
-  std::array<std::uint64_t, 2> ticks{};
-  if (gpu.timestamp_bits == 0 || vkGetQueryPoolResults(context_.device(), *timestamps_, 0, 2, sizeof ticks, &ticks,
-                                                       sizeof ticks[0], VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
-    return std::nullopt;
+  std::vector<std::uint64_t> ticks(2 * used_);
+  elapsed_.reset();
+  if (gpu.timestamp_bits == 0 ||
+      vkGetQueryPoolResults(context_.device(), *timestamps_, 0, ticks.size(), ticks.size() * sizeof ticks[0],
+                            ticks.data(), sizeof ticks[0], VK_QUERY_RESULT_64_BIT) != VK_SUCCESS) {
+    return;
   }
-  const std::uint64_t count = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - gpu.timestamp_bits));
-  return std::chrono::duration<double, std::nano>(static_cast<double>(count) * gpu.properties.limits.timestampPeriod);
+  elapsed_.emplace(0);
+  for (std::size_t start = 0; start < ticks.size(); start += 2) {
+    const std::uint64_t count = (ticks[start + 1] - ticks[start]) & (UINT64_MAX >> (64 - gpu.timestamp_bits));
+    const std::chrono::duration<double> time =
+        std::chrono::duration<double, std::nano>(static_cast<double>(count) * gpu.properties.limits.timestampPeriod);
+    *elapsed_ += time;
+    if (time < watchdog || gpu.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) continue;
+    throw DeviceFault(fmt::format("{} spent {:.1f} s on one submission, so the system may have cut its work short",
+                                  gpu.properties.deviceName, time.count()),
+                      "close other programs that use the GPU, or pass a smaller batch with -ub\n"
+                      "`candor doctor` and the kernel's log (`journalctl -k`) may say more");
+  }
 }
 
 }  // namespace candor::vulkan

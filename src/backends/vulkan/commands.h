@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <span>
 
 #include "backends/vulkan/buffer.h"
@@ -18,29 +19,36 @@ class Commands {
   ~Commands();
 
   // Waits for the previous recording and forgets it.
-  void begin(std::size_t dispatches = 0);
+  void begin(std::size_t dispatches = 0, std::size_t submissions = 1);
   // What follows goes to the driver as a submission of its own.
   void next_submission();
   void barrier();
   void copy(const Buffer& from, const Buffer& to, const VkBufferCopy& range);
-  void fill_with_zeros(const Buffer& buffer);
+  void fill(const Buffer& buffer, std::uint32_t word);
   // The dispatch's regions lie in `arenas`.
   void dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas, const Buffer& step_table,
                 const Buffer& codebooks);
   void end();
 
   void submit();
+  // Throws if a submission did not reach its end, or took so long that the system may have cut it short.
   void wait();
   // The GPU's time for the last run, if it has a clock.
-  std::optional<std::chrono::duration<double>> elapsed() const;
+  std::optional<std::chrono::duration<double>> elapsed() const { return elapsed_; }
 
  private:
   VkCommandBuffer current() const { return buffers_[used_ - 1]; }
+  void end_submission();
+  void read_clock();
 
   const Context& context_;
   Owned<VkCommandPool> pool_;
   Owned<VkDescriptorPool> descriptors_;
+  // Two timestamps for each submission, and a word that it sets when it has done all else.
   Owned<VkQueryPool> timestamps_;
+  std::optional<Buffer> markers_;
+  std::size_t most_submissions_ = 0;
+  std::optional<std::chrono::duration<double>> elapsed_;
   Owned<VkFence> fence_;
   std::vector<VkCommandBuffer> buffers_;
   std::size_t used_ = 0;

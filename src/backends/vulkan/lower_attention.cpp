@@ -16,17 +16,7 @@ std::uint32_t record_bytes(const KvCache& cache) { return sizeof(float) * (cache
 // Each query takes two registers of every thread for each 128 dimensions.
 std::uint32_t max_tile_queries(const KvCache& cache) { return 16 / divide_up(cache.head_width, 128); }
 
-// As shaders/cache.glsl lays it out.
-std::uint32_t entry_words(CacheType type, std::uint32_t width) {
-  return divide_up(entry_bytes(type, round_up(width, 8)), 4);
-}
-
 }  // namespace
-
-std::uint64_t cache_page_bytes(const KvCache& cache) {
-  return sizeof(std::uint32_t) * page_tokens *
-         (entry_words(cache.key_type, cache.head_width) + entry_words(cache.value_type, cache.head_width));
-}
 
 std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op, const Capacity& capacity) {
   const KvCache& cache = plan.caches[op.cache];

@@ -8,9 +8,9 @@ namespace candor::vulkan {
 Lowering::Lowering(const Plan& plan, const StageLayout& layout, const ShaderLimits& limits)
     : plan_(plan), layout_(layout), limits_(limits) {}
 
-std::vector<Dispatch> Lowering::dispatches(const StepShape& shape) {
+std::vector<Dispatch> Lowering::dispatches(const StepShape& shape, std::size_t first_op, std::size_t end_op) {
   shape_ = shape;
-  for (std::size_t index = layout_.first_op; index < layout_.end_op; ++index) {
+  for (std::size_t index = first_op; index < end_op; ++index) {
     std::visit(
         [&](const auto& op) {
           if (rows(op.out) > 0) lower(op);

@@ -16,7 +16,10 @@ class Lowering {
  public:
   Lowering(const Plan& plan, const StageLayout& layout, const ShaderLimits& limits);
 
-  std::vector<Dispatch> dispatches(const StepShape& shape);
+  std::vector<Dispatch> dispatches(const StepShape& shape) {
+    return dispatches(shape, layout_.first_op, layout_.end_op);
+  }
+  std::vector<Dispatch> dispatches(const StepShape& shape, std::size_t first_op, std::size_t end_op);
   // Everything that any step within the stage's capacity can ask for.
   std::set<Specialization> specializations();
 
@@ -90,7 +93,6 @@ class Lowering {
 // Of the kernels that give a thread a column.
 inline constexpr std::uint32_t column_threads = 256;
 
-std::uint64_t cache_page_bytes(const KvCache& cache);
 std::uint64_t attention_scratch_bytes(const Plan& plan, const op::Attention& op, const Capacity& capacity);
 std::uint64_t expert_scratch_bytes(const Plan& plan, const op::Experts& op, const Capacity& capacity);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/vulkan/cache_layout.h"
 #include "backends/vulkan/codebooks.h"
 #include "backends/vulkan/hazards.h"
 #include "backends/vulkan/lowering.h"
@@ -34,11 +35,12 @@ struct Slot {
   std::vector<float*> destinations;
 };
 
-class VulkanStage final : public Stage {
+class VulkanStage final : public Stage, Inspector {
  public:
   VulkanStage(const Context& context, Pipelines& pipelines, const Plan& plan, const StageLayout& layout,
               std::span<const Variant> excluded)
-      : pipelines_(pipelines),
+      : context_(context),
+        pipelines_(pipelines),
         plan_(plan),
         layout_(layout),
         lowering_(plan, layout, context.gpu().shaders),
@@ -99,7 +101,49 @@ class VulkanStage final : public Stage {
     return used;
   }
 
+  Inspector* inspector() override { return this; }
+
  private:
+  void poison(ArenaUse use) override {
+    run_once([&](Commands& commands) {
+      for (std::size_t index = 0; index < arenas_.size(); ++index) {
+        if (layout_.arenas[index].use == use) commands.fill(arenas_[index], ~0U);
+      }
+    });
+  }
+
+  std::vector<float> read_page(CacheId id, std::uint32_t kv_head, std::uint32_t page) override {
+    const KvCache& cache = plan_.caches[id];
+    const Slice& slice =
+        *std::ranges::find_if(layout_.caches[id], [&](const Slice& some) { return kv_head < some.first + some.count; });
+    const std::uint64_t size = cache_page_bytes(cache);
+    const std::uint64_t index = std::uint64_t{kv_head - slice.first} * page_count(cache, layout_.capacity) + page;
+    const Buffer copy(context_, size, MemoryUse::download);
+    run_once([&](Commands& commands) {
+      commands.copy(arenas_[slice.region.arena], copy, {slice.region.offset + index * size, 0, size});
+    });
+    return decode_cache_page(cache,
+                             {reinterpret_cast<const std::uint32_t*>(copy.data()), size / sizeof(std::uint32_t)});
+  }
+
+  std::vector<Variant> variants_of(std::size_t op_index, const Step& step) override {
+    std::vector<Variant> used;
+    for (const Dispatch& dispatch : lowering_.dispatches(shape_of(step), op_index, op_index + 1)) {
+      const Variant& variant = shaders_.at(dispatch.specialization.kernel)->variant;
+      if (std::ranges::count(used, variant) == 0) used.push_back(variant);
+    }
+    return used;
+  }
+
+  void run_once(FunctionRef<void(Commands&)> record_into) const {
+    Commands commands(context_);
+    commands.begin();
+    record_into(commands);
+    commands.end();
+    commands.submit();
+    commands.wait();
+  }
+
   static const Shader& choose_shader(const Gpu& gpu, Kernel kernel, std::span<const Variant> excluded) {
     for (const Shader* shader : runnable_shaders(gpu.shaders.subgroup_size.has_value())) {
       if (shader->kernel == kernel && std::ranges::count(excluded, shader->variant) == 0) return *shader;
@@ -145,7 +189,7 @@ class VulkanStage final : public Stage {
     for (const Submission& submission : submissions) dispatches += submission.size();
 
     Commands& commands = slot.commands;
-    commands.begin(dispatches);
+    commands.begin(dispatches, std::max<std::size_t>(submissions.size(), 1));
     commands.copy(slot.table, table_, {.size = step_table_bytes(layout_.capacity)});
     for (std::size_t i = 0; i < slot.inputs.size(); ++i) {
       const Region& region = layout_.values[layout_.inputs[i]];
@@ -169,6 +213,7 @@ class VulkanStage final : public Stage {
     commands.end();
   }
 
+  const Context& context_;
   Pipelines& pipelines_;
   const Plan& plan_;
   const StageLayout& layout_;

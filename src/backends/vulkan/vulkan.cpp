@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/vulkan/bandwidth.h"
+#include "backends/vulkan/cache_layout.h"
 #include "backends/vulkan/lowering.h"
 #include "backends/vulkan/packing.h"
 #include "backends/vulkan/stage.h"

@@ -1,4 +1,4 @@
-candor_test_program(vulkan candor_conformance candor_vulkan)
+candor_test_program(vulkan candor_conformance candor_verify candor_vulkan)
 
 # One run of the program on one driver, under the validation layer. A driver that is not installed shows as disabled.
 function(test_on_driver name manifest filter)

@@ -69,8 +69,8 @@ TEST(Vulkan, TheValidationLayerNoticesAMissingBarrier) {
   Commands commands(context);
   commands.begin();
   testing::internal::CaptureStdout();
-  commands.fill_with_zeros(buffer);
-  commands.fill_with_zeros(buffer);
+  commands.fill(buffer, 0);
+  commands.fill(buffer, 0);
   EXPECT_NE(testing::internal::GetCapturedStdout().find("WRITE-AFTER-WRITE"), std::string::npos);
 }
 

@@ -1,0 +1,205 @@
+#include "verify/prove.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/signals.h"
+#include "base/strings.h"
+#include "device/device_fault.h"
+#include "verify/run_trial.h"
+#include "verify/verdict.h"
+
+namespace candor::verify {
+namespace {
+
+std::string name_of(const Variant& variant) { return fmt::format("{}.{}", variant.kernel, variant.rung); }
+
+bool contains(std::span<const Variant> variants, const Variant& variant) {
+  return std::ranges::count(variants, variant) > 0;
+}
+
+class Prover {
+ public:
+  Prover(const Plan& plan, Device& device, const std::string& setting)
+      : plan_(plan), device_(device), ladders_(device.variants()), verdict_(setting) {
+    for (const Variant& variant : std::exchange(verdict_.on_trial, {})) {
+      if (!next_rung(variant)) continue;
+      verdict_.rejections.push_back(
+          {variant, "the check crashed or hung while it was on trial; `candor verify` tries it again"});
+      verdict_.passed.clear();
+    }
+  }
+
+  std::vector<Variant> prove(std::span<const StageLayout> stages) {
+    std::map<std::string, const StageLayout*> kinds;
+    for (const StageLayout& stage : stages) kinds.emplace(hash_text(kernel_signature(plan_, stage)), &stage);
+    // A variant that one stage rejects is lost to those before it too, which must then pass with the next rung.
+    for (std::optional<std::size_t> rejected; rejected != verdict_.rejections.size();) {
+      rejected = verdict_.rejections.size();
+      for (const auto& [signature, stage] : kinds) {
+        layout_ = stage;
+        if (!verdict_.passed.contains(signature) || probe().fault) descend(signature);
+      }
+    }
+    for (const auto& [variant, reason] : verdict_.rejections) {
+      log::notice(fmt::format("the kernel {} is replaced by {} on {}, because {}", name_of(variant),
+                              name_of(next_rung(variant).value()), driver(), reason));
+    }
+    return verdict_.excluded();
+  }
+
+  // The last rungs go first, and then each better one alone, so that a fault or a crash has only one suspect.
+  std::vector<Result> examine(const StageLayout& stage) {
+    layout_ = &stage;
+    std::vector<Result> results;
+    std::vector<Variant> optional;
+    for (const Variant& variant : ladders_) {
+      results.push_back({variant});
+      if (next_rung(variant)) optional.push_back(variant);
+    }
+    const auto attempt = [&](const std::vector<Variant>& excluded, FunctionRef<bool(const Variant&)> is_subject) {
+      const Outcome outcome = run_in_full(excluded);
+      for (Result& result : results) {
+        if (!is_subject(result.variant)) continue;
+        const auto margin = std::ranges::find(outcome.margins, result.variant, &Margin::variant);
+        if (outcome.fault && contains(outcome.fault->variants, result.variant)) result.fault = outcome.fault->evidence;
+        if (!outcome.fault && margin != outcome.margins.end()) result.share = margin->share;
+      }
+      return outcome;
+    };
+
+    verdict_.passed.clear();
+    if (attempt(optional, [&](const Variant& variant) { return !contains(optional, variant); }).fault) return results;
+    for (const Variant& subject : optional) {
+      log::info(fmt::format("checking {}", name_of(subject)));
+      std::erase_if(verdict_.rejections, [&](const Rejection& rejection) { return rejection.variant == subject; });
+      std::vector<Variant> others = optional;
+      std::erase(others, subject);
+      const Outcome outcome = attempt(others, [&](const Variant& variant) { return variant == subject; });
+      if (outcome.fault) reject(subject, *outcome.fault);
+    }
+    return results;
+  }
+
+ private:
+  std::string driver() const { return fmt::format("{} ({})", device_.info().name, device_.info().detail); }
+
+  std::optional<Variant> next_rung(const Variant& variant) const {
+    const auto found = std::ranges::find(ladders_, variant);
+    if (found == ladders_.end() || found + 1 == ladders_.end() || found[1].kernel != variant.kernel)
+      return std::nullopt;
+    return found[1];
+  }
+
+  // Should the process die in `run`, the next one finds which variants it could have done without. So it does if the
+  // device fails, unless they have passed before. No other error is a sign against them.
+  Outcome on_trial(const std::vector<Variant>& excluded, Depth depth, FunctionRef<Outcome()> run) {
+    for (const Variant& variant : ladders_) {
+      if (next_rung(variant) && !contains(excluded, variant)) verdict_.on_trial.push_back(variant);
+    }
+    const auto acquit = [&] {
+      verdict_.on_trial.clear();
+      verdict_.save();
+    };
+    verdict_.save();
+    try {
+      Outcome outcome = run();
+      acquit();
+      return outcome;
+    } catch (const DeviceFault& fault) {
+      if (depth == Depth::probe) acquit();
+      if (verdict_.on_trial.empty()) throw;
+      throw Error(fault.cause(), fault.remedy() + "\nthe next load will use only the plainest kernels");
+    } catch (...) {
+      acquit();
+      throw;
+    }
+  }
+
+  Outcome probe() {
+    const std::vector<Variant> excluded = verdict_.excluded();
+    return on_trial(excluded, Depth::probe,
+                    [&] { return run_trial(kernel_trial(plan_, *layout_, Depth::probe), device_, excluded); });
+  }
+
+  Outcome run_in_full(const std::vector<Variant>& excluded) {
+    return on_trial(excluded, Depth::full, [&] {
+      Outcome kernels = run_trial(kernel_trial(plan_, *layout_, Depth::full), device_, excluded);
+      if (kernels.fault || !kernels.finished) return kernels;
+      Outcome layers = run_trial(layer_trial(plan_, *layout_), device_, excluded);
+      for (const Margin& margin : kernels.margins) layers.include(margin);
+      return layers;
+    });
+  }
+
+  void reject(const Variant& variant, const Fault& fault) {
+    std::vector<Variant> excluded = verdict_.excluded();
+    const Trial layers = layer_trial(plan_, *layout_);
+    const auto with_it = time_trial(layers, device_, excluded);
+    excluded.push_back(variant);
+    const double cost = time_trial(layers, device_, excluded) / with_it;
+    verdict_.rejections.push_back(
+        {variant,
+         fmt::format("it computes wrongly: {}. In a short timing, a token takes {:.2f} times as long without it",
+                     fault.evidence, cost)});
+    verdict_.passed.clear();  // They passed with this variant, and not with the next.
+    verdict_.save();
+  }
+
+  void descend(const std::string& signature) {
+    while (true) {
+      const Outcome outcome = run_in_full(verdict_.excluded());
+      if (!outcome.finished) {
+        return log::notice(
+            fmt::format("{} is only partly checked: some of the model's results are not finite on `reference` either",
+                        device_.info().id));
+      }
+      if (!outcome.fault) break;
+      const std::vector<Variant>& suspects = outcome.fault->variants;
+      const auto spare =
+          std::ranges::find_if(suspects, [&](const Variant& some) { return next_rung(some).has_value(); });
+      if (spare == suspects.end()) throw refusal(*outcome.fault);
+      reject(*spare, *outcome.fault);
+    }
+    verdict_.passed.insert(signature);
+    verdict_.save();
+  }
+
+  Error refusal(const Fault& fault) {
+    // Whatever was rejected on the way may only have shared this fault, and gets a new trial next time.
+    verdict_.rejections.clear();
+    verdict_.passed.clear();
+    verdict_.save();
+    std::vector<std::string> names(fault.variants.size());
+    std::ranges::transform(fault.variants, names.begin(), name_of);
+    return Error(fmt::format("{} computes wrongly even with the plainest kernel, {}: {}", driver(), join(names, " or "),
+                             fault.evidence),
+                 "update or change the GPU's driver, and undo any overclocking\n"
+                 "--device cpu            runs without the GPU\n"
+                 "candor verify --json    writes a report to attach to a bug");
+  }
+
+  const Plan& plan_;
+  const StageLayout* layout_ = nullptr;  // The stage being checked.
+  Device& device_;
+  std::vector<Variant> ladders_;
+  CtrlC ctrl_c_;  // The first press ends a check in order; only a second, for one that hangs, kills the process.
+  Verdict verdict_;
+};
+
+}  // namespace
+
+std::vector<Variant> prove(const Plan& plan, std::span<const StageLayout> stages, Device& device,
+                           const std::string& setting) {
+  std::vector<Variant> excluded = Prover(plan, device, setting).prove(stages);
+  CtrlC::throw_if_pressed();
+  return excluded;
+}
+
+std::vector<Result> examine(const Plan& plan, const StageLayout& layout, Device& device, const std::string& setting) {
+  return Prover(plan, device, setting).examine(layout);
+}
+
+}  // namespace candor::verify
