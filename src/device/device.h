@@ -109,6 +109,8 @@ class Device {
   virtual ~Device() = default;
 
   virtual const DeviceInfo& info() const = 0;
+  // Whether a driver runs its kernels, so that they are checked before a model is loaded.
+  virtual bool needs_proof() const { return info().is_gpu(); }
 
   // What placement needs to know. These depend on nothing but their arguments and the hardware, and hold for every
   // variant, so changing rung never changes memory.

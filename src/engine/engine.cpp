@@ -35,7 +35,7 @@ std::vector<std::unique_ptr<Stage>> load_stages(const ModelFile& file, const Pla
   // Before any stage is loaded, while the GPU has room for the trials.
   std::map<const Device*, std::vector<Variant>> excluded;
   for (const DeviceShare& share : shares) {
-    if (!share.device->info().is_gpu() || excluded.contains(share.device.get())) continue;
+    if (!share.device->needs_proof() || excluded.contains(share.device.get())) continue;
     std::vector<StageLayout> own;
     for (std::size_t index = 0; index < shares.size(); ++index) {
       if (shares[index].device == share.device) own.push_back(layouts[index]);

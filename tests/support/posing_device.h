@@ -12,6 +12,7 @@ class PosingDevice : public Device {
   PosingDevice(Device& inner, DeviceInfo info) : inner_(inner), info_(std::move(info)) {}
 
   const DeviceInfo& info() const override { return info_; }
+  bool needs_proof() const override { return inner_.needs_proof(); }
   Packing packing(const Weight& weight) const override { return inner_.packing(weight); }
   std::uint64_t page_bytes(const KvCache& cache) const override { return inner_.page_bytes(cache); }
   std::uint64_t scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity) const override {
