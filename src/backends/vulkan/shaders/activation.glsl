@@ -3,7 +3,8 @@ const uint SILU = 0, GELU = 1, EXACT_GELU = 2, SIGMOID = 3, TANH = 4, CLAMPED_SI
 
 float at_most(float x, float limit) { return x > limit ? limit : x; }
 
-float sigmoid(float x) { return 1 / (1 + exp(at_most(-x, 80))); }
+// Some drivers' exp() gives a number for NaN.
+float sigmoid(float x) { return isnan(x) ? x : 1 / (1 + exp(min(-x, 80))); }
 
 // The standard normal distribution function, within 1e-7: Abramowitz and Stegun, formula 7.1.26.
 float normal_share(float x) {
