@@ -38,6 +38,9 @@ foreach(lanes ${sizes})
   test_on_driver(lavapipe_${lanes} "${lavapipe}" -${repeats} ${width})
   test_on_driver(lavapipe_${lanes}_share "${lavapipe}" ${repeats} ${width} GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=${share})
 endforeach()
-# SwiftShader takes a second to compile a pipeline, so it runs only the plain rung, and each weight type only once.
-test_on_driver(swiftshader "${swiftshader}" -*OneBlock*:*.Gates/*:*MixesTypes:*EveryVariant:*EachArchitecture*
+# SwiftShader takes seconds to compile a pipeline, so it runs only the plain rung. It unpacks every weight type in a
+# lookup, and multiplies by one of each family.
+test_on_driver(swiftshader "${swiftshader}" -*EachWeightType*:*EachArchitecture*:*MixesTypes:*EveryVariant:Vulkan.Gives*
+  CANDOR_TEST_PLAIN=1)
+test_on_driver(swiftshader_types "${swiftshader}" *.Embeds/*:*AndResidual/F16:*AndResidual/Q4_K:*AndResidual/IQ3_S
   CANDOR_TEST_PLAIN=1)
