@@ -32,6 +32,7 @@ RoundedGroup round_group(CacheType type, std::span<const float, cache_group_widt
   if (step == 0 || !std::isfinite(step)) return rounded;
   for (std::size_t i = 0; i < group.size(); ++i) {
     // Shifted above zero, truncating rounds to nearest.
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings)
     const auto above_lowest = static_cast<int>(std::clamp(group[i] / step, lowest, highest) - lowest + 0.5F);
     rounded.levels[i] = static_cast<std::int8_t>(above_lowest + static_cast<int>(lowest));
   }

@@ -9,15 +9,15 @@
 namespace candor::vulkan {
 
 Buffer upload_codebooks(const Context& context) {
-  using namespace codebooks;
-  constexpr std::array sets = {iq4_levels, fp4_levels, iq3_s_levels, iq3_xxs_levels, iq2_levels, iq1_levels};
+  constexpr std::array sets = {codebooks::iq4_levels,     codebooks::fp4_levels, codebooks::iq3_s_levels,
+                               codebooks::iq3_xxs_levels, codebooks::iq2_levels, codebooks::iq1_levels};
   static_assert(sizeof(float) * sets.size() * sets[0].size() == shared_levels_bytes);
-  constexpr std::uint64_t bytes = shared_levels_bytes + sizeof grids;
+  constexpr std::uint64_t bytes = shared_levels_bytes + sizeof codebooks::grids;
 
   const Buffer staging(context, bytes, MemoryUse::upload);
   auto* next = reinterpret_cast<float*>(staging.data());
-  for (const Levels& levels : sets) next = std::ranges::copy(levels, next).out;
-  std::memcpy(staging.data() + shared_levels_bytes, &grids, sizeof grids);
+  for (const codebooks::Levels& levels : sets) next = std::ranges::copy(levels, next).out;
+  std::memcpy(staging.data() + shared_levels_bytes, &codebooks::grids, sizeof codebooks::grids);
 
   Buffer buffer(context, bytes, MemoryUse::device);
   Commands commands(context);
