@@ -9,9 +9,9 @@ include(cmake/Targets.cmake)
 
 # In the order of the layers: see docs/architecture.md.
 foreach(folder
-    base quant formats plan models device text
-    backends/reference backends/cpu backends/vulkan placement convert system verify store tuning engine doctor server
-    cli)
+    base quant formats plan models device text gpu
+    backends/reference backends/cpu backends/vulkan backends/jit placement convert system verify store tuning engine
+    doctor server cli)
   add_subdirectory(src/${folder})
 endforeach()
 

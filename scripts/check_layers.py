@@ -12,6 +12,7 @@ LAYERS = [
     {"quant"},
     {"formats", "plan"},
     {"models", "device", "text"},
+    {"gpu"},
     {"backends", "placement", "convert", "system"},
     {"verify", "store"},
     {"tuning"},
@@ -24,7 +25,7 @@ LAYER_OF = {folder: number for number, folders in enumerate(LAYERS) for folder i
 # Outside base, any other header in angle brackets is taken for the operating system's.
 PORTABLE_HEADER = re.compile(
     r"""(?!csignal$)[a-z_]+                                       # the C++ library
-      | (boost|CLI|curl|fmt|nlohmann|openssl|spdlog|vulkan)/.+
+      | (boost|CL|CLI|curl|fmt|nlohmann|openssl|spdlog|spirv|vulkan)/.+
       | (histedit|pcre2|utf8proc|volk)\.[ch]
       | (\w+intrin|arm_neon|cpuid)\.h                             # the compiler's""",
     re.VERBOSE,

@@ -19,15 +19,15 @@ fail() {
 program_packages=(
   g++ cmake ninja-build 'pkgconf|pkg-config' glslc ca-certificates
   'libboost1.81-dev|libboost1.83-dev' libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev libpcre2-dev libspdlog-dev
-  libssl-dev libutf8proc-dev libvulkan-dev libvulkan-volk-dev nlohmann-json3-dev
+  libssl-dev libutf8proc-dev libvulkan-dev libvulkan-volk-dev nlohmann-json3-dev opencl-c-headers spirv-headers
   libvulkan1 mesa-vulkan-drivers
 )
 
 requirements=(
   'g++ 12 or later, CMake 3.25 or later, Ninja, pkg-config and glslc (shaderc);'
   'the development files of Boost 1.81 or later, CLI11, libcurl, libedit, fmt, PCRE2, spdlog, OpenSSL, utf8proc, nlohmann JSON,'
-  'Vulkan and volk; and, to use a GPU, the Vulkan loader and a driver.'
-  'The tests add GoogleTest, the Vulkan validation layers, Mesa, and Python 3.11 or later with venv.'
+  "Vulkan and volk; Khronos's OpenCL and SPIR-V headers; and, to use a GPU, the Vulkan loader and a driver."
+  'The tests add GoogleTest, the Vulkan validation layers, Mesa, PoCL, and Python 3.11 or later with venv.'
 )
 
 installs_packages() { [[ -z ${CANDOR_NO_INSTALL:-} ]] && command -v apt-get >/dev/null; }
@@ -70,29 +70,45 @@ install_packages() {
 install_program_packages() { install_packages "${program_packages[@]}"; }
 
 install_test_packages() {
-  local packages=(libgtest-dev libgmock-dev vulkan-validationlayers python3-venv)
+  local packages=(libgtest-dev libgmock-dev vulkan-validationlayers pocl-opencl-icd ocl-icd-libopencl1 python3-venv)
   # Debian's Chromium brings SwiftShader. Ubuntu has no such package, and the tests that want it skip.
   if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-common); fi
   install_packages "${program_packages[@]}" "${packages[@]}"
 }
 
-# Debian 12's RADV knows neither gfx1151 nor cooperative matrices. That of its backports is unpacked into .tools/radv,
-# with lists of its own, so that neither the system's Mesa nor its package sources change.
+# unpack_packages SUITE FOLDER PACKAGE...: into FOLDER/files, with lists of their own, so that neither the system's
+# packages nor its sources change.
+unpack_packages() {
+  local suite=$1 work=$2 packages=("${@:3}") package
+  mkdir -p "$work/lists/partial"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" >"$work/sources.list"
+  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$work"
+    -o "Dir::State::Lists=$work/lists" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+  (cd "$work" && "${apt[@]}" update && "${apt[@]}" download "${packages[@]/%//$suite}") </dev/null >&2 ||
+    fail "cannot download ${packages[*]} from Debian's $suite"
+  for package in "$work"/*.deb; do dpkg --extract "$package" "$work/files"; done
+}
+
+# conda-forge's HIP comes without headers, and those of Debian 12 and 13 are ROCm 5's.
+install_hip_headers() {
+  local prefix=$root/.tools/hip-headers
+  [[ ! -d $prefix/include ]] && installs_packages && grep -qsx ID=debian /etc/os-release || return 0
+  say "Unpacking HIP's headers from forky into .tools/hip-headers"
+  rm -rf "$prefix"
+  unpack_packages forky "$prefix/download" libamdhip64-dev
+  mv "$prefix/download/files/usr/include" "$prefix"
+  rm -rf "$prefix/download"
+}
+
+# Debian 12's RADV knows neither gfx1151 nor cooperative matrices. That of its backports is unpacked into .tools/radv.
 install_radv() {
-  local prefix=$root/.tools/radv work package
+  local prefix=$root/.tools/radv work
   [[ ! -f $prefix/radeon_icd.json ]] || return 0
   installs_packages && grep -qsx VERSION_CODENAME=bookworm /etc/os-release || return 0
   say "Unpacking Mesa from bookworm-backports into .tools/radv"
   work=$prefix/download
   rm -rf "$prefix"
-  mkdir -p "$work/lists/partial"
-  echo 'deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm-backports main' \
-    >"$work/sources.list"
-  local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$work"
-    -o "Dir::State::Lists=$work/lists" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
-  (cd "$work" && "${apt[@]}" update && "${apt[@]}" download {mesa-vulkan-drivers,libdrm2,libdrm-amdgpu1}/bookworm-backports) \
-    </dev/null >&2 || fail "cannot download Mesa from bookworm-backports"
-  for package in "$work"/*.deb; do dpkg --extract "$package" "$work/files"; done
+  unpack_packages bookworm-backports "$work" mesa-vulkan-drivers libdrm2 libdrm-amdgpu1
   cp -a "$work"/files/usr/lib/*/{libvulkan_radeon.so,libdrm*} "$prefix"
   # Last, since it marks the folder as complete.
   sed -E 's|"[^"]*(libvulkan_radeon.so)"|"./\1"|' "$work"/files/usr/share/vulkan/icd.d/radeon_icd*.json >"$prefix/radeon_icd.json"

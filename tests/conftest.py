@@ -26,6 +26,7 @@ def pytest_configure(config):
     config.add_cleanup(held.close)
     held.bind(("127.0.0.1", 0))
     os.environ["OLLAMA_HOST"] = f"127.0.0.1:{held.getsockname()[1]}"
+    os.environ["OCL_ICD_VENDORS"] = str(TESTS / "support")  # It has no driver. A test that wants PoCL names it.
 
 
 @functools.cache

@@ -43,6 +43,13 @@ fs::path with_home_expanded(const std::string& path) {
   return home && path.starts_with("~/") ? *home + path.substr(1) : path;
 }
 
+std::string with_home_hidden(std::string text) {
+  const std::string home = variable("HOME").value_or("");
+  for (std::size_t at = 0; home.size() > 1 && (at = text.find(home, at)) != std::string::npos; ++at)
+    text.replace(at, home.size(), "~");
+  return text;
+}
+
 fs::path data_folder() {
   if (const auto home = path_variable("CANDOR_HOME")) return *home;
   return xdg_folder("XDG_DATA_HOME", ".local/share") / "candor";
@@ -133,6 +140,24 @@ std::vector<fs::path> ollama_stores() {
 std::optional<fs::path> ollama_log_file() {
   const auto home = variable("HOME");
   return home ? std::optional(fs::path(*home) / ".ollama/logs/server.log") : std::nullopt;
+}
+
+std::optional<fs::path> rocm_path() { return path_variable("ROCM_PATH"); }
+std::optional<fs::path> cuda_path() { return path_variable("CUDA_PATH"); }
+std::optional<fs::path> python_environment() { return path_variable("VIRTUAL_ENV"); }
+bool pocl_has_a_cache() { return variable("POCL_KERNEL_CACHE") != "0"; }
+
+std::map<std::string, std::string> device_filters(bool of_rocm) {
+  std::map<std::string, std::string> filters;
+  std::vector<const char*> names = {"CUDA_VISIBLE_DEVICES"};
+  if (of_rocm) {
+    filters = gfx_overrides();
+    names.insert(names.end(), {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"});
+  }
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name)) filters[name] = value;
+  }
+  return filters;
 }
 
 std::map<std::string, std::string> gfx_overrides() {

@@ -12,6 +12,8 @@ namespace candor::environment {
 
 // With HOME in place of the tilde, if `path` starts with "~/".
 std::filesystem::path with_home_expanded(const std::string& path);
+// With a tilde wherever the text has HOME.
+std::string with_home_hidden(std::string text);
 
 // Where converted models and their index live: CANDOR_HOME, else $XDG_DATA_HOME/candor, else ~/.local/share/candor.
 std::filesystem::path data_folder();
@@ -57,7 +59,16 @@ std::vector<std::filesystem::path> ollama_stores();
 
 // Where Ollama's application keeps its log: ~/.ollama/logs/server.log.
 std::optional<std::filesystem::path> ollama_log_file();
-// ROCm's HSA_OVERRIDE_GFX_VERSION and its forms for one GPU, _0 to _15, by name. Only `doctor` looks at them.
+// ROCM_PATH, CUDA_PATH, and the folder of the Python environment that is active: VIRTUAL_ENV.
+std::optional<std::filesystem::path> rocm_path();
+std::optional<std::filesystem::path> cuda_path();
+std::optional<std::filesystem::path> python_environment();
+// Unless POCL_KERNEL_CACHE is 0.
+bool pocl_has_a_cache();
+// Those that are set, even to nothing, of the variables that can hide a GPU from ROCm or from CUDA. The runtime heeds
+// them; Candor only names them.
+std::map<std::string, std::string> device_filters(bool of_rocm);
+// ROCm's HSA_OVERRIDE_GFX_VERSION and its forms for one GPU, _0 to _15, by name.
 std::map<std::string, std::string> gfx_overrides();
 
 }  // namespace candor::environment

@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <chrono>
-#include <random>
+#include <nlohmann/json.hpp>
 
+#include "base/console.h"
 #include "base/log.h"
 #include "base/strings.h"
+#include "cli/backend_race.h"
 #include "cli/bench_profile.h"
 #include "cli/bench_report.h"
+#include "cli/bench_runner.h"
 #include "cli/bench_soak.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
@@ -13,8 +16,6 @@
 #include "formats/model_file.h"
 #include "models/model.h"
 
-// Measures what llama-bench measures: random tokens through the model, with neither tokenizer nor sampler.
-// Every token is fed to the engine from here, so none is ever drafted.
 namespace candor::cli {
 namespace {
 
@@ -35,52 +36,6 @@ struct BenchOptions {
   BenchReport::Format format = BenchReport::Format::md;
 };
 
-// Runs tests on one loaded model. Those at one depth share the tokens that make it up.
-class Bench {
- public:
-  Bench(Engine& engine, std::uint32_t step_rows)
-      : engine_(engine), step_rows_(step_rows), sequence_(engine.new_sequence()) {}
-
-  std::int64_t time_ns(const BenchTest& test, std::span<double> op_seconds = {}) {
-    sequence_.rewind(std::min<std::size_t>(sequence_.tokens().size(), test.depth));
-    feed(test.depth - sequence_.tokens().size());
-    sequence_.set_checkpoint();
-    if (!op_seconds.empty()) engine_.profile(op_seconds);
-    const auto started = std::chrono::steady_clock::now();
-    feed(test.prompt);
-    for (std::uint32_t step = 0; step < test.generated; ++step) feed(1);
-    const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - started;
-    if (!op_seconds.empty()) engine_.profile({});
-    return elapsed.count();
-  }
-
-  // A step of any size reads the weights and the cache at least once.
-  double bytes_read(const BenchTest& test) const {
-    double bytes = 0;
-    for (std::uint32_t done = 0; done < test.prompt + test.generated;) {
-      bytes += static_cast<double>(engine_.bytes_read_per_token(test.depth + done));
-      done = done < test.prompt ? std::min(done + step_rows_, test.prompt) : done + 1;
-    }
-    return bytes;
-  }
-
- private:
-  // Returns once the last token's logits are in host memory.
-  void feed(std::size_t count) {
-    if (count == 0) return;
-    tokens_.resize(count);
-    for (Token& token : tokens_) token = static_cast<Token>(random_() % engine_.vocabulary_size());
-    const Feed feed{&sequence_, tokens_};
-    engine_.evaluate({&feed, 1}, [](std::size_t, std::size_t, std::span<const float>) {});
-  }
-
-  Engine& engine_;
-  std::uint32_t step_rows_;
-  Sequence sequence_;
-  std::vector<Token> tokens_;
-  std::minstd_rand random_;
-};
-
 // Layers run one after another, so for a split model it is the devices' times that add up.
 double measure_bytes_per_second(const LoadPlan& load) {
   Bandwidths bandwidths;
@@ -92,21 +47,18 @@ double measure_bytes_per_second(const LoadPlan& load) {
 
 void run_tests(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice,
                const BenchOptions& options, BenchReport& report) {
-  EngineSettings settings = choice.settings();
-  for (const BenchTest& test : options.tests) {
-    settings.context = std::max(settings.context.value_or(0), test.depth + test.prompt + test.generated);
-  }
-  LoadPlan plan = plan_exact_context(model, file, settings, "the largest sum of -p or -n, and -d");
+  const EngineSettings settings = choice.settings();
+  LoadPlan plan = plan_bench(model, file, settings, options.tests);
   // Before the model is loaded, so that the memory it reads adds nothing to the peak.
   const double bytes_per_second = measure_bytes_per_second(plan);
   const Profiler profiler(plan);
   Engine engine(file, std::move(plan));
   if (options.show_progress) announce(model.name, engine);
 
-  Bench bench(engine, settings.batch_rows);
+  BenchRunner bench(engine, settings.batch_rows);
   for (const BenchTest& test : options.tests) {
     BenchResult result{test, std::time(nullptr), {}, bench.bytes_read(test), bytes_per_second};
-    if (!options.skip_warm_up) bench.time_ns({test.prompt, std::min(test.generated, 1U), test.depth});
+    if (!options.skip_warm_up) bench.warm_up(test);
     for (std::uint32_t run = 1; run <= options.repetitions; ++run) {
       if (options.show_progress) log::info(fmt::format("{}: run {} of {}", test.name(), run, options.repetitions));
       result.samples_ns.push_back(bench.time_ns(test));
@@ -139,6 +91,22 @@ void run_soak(const store::LocalModel& model, const BenchOptions& options) {
   settings.context = soak_settings.context;
   soak(
       file, [&] { return plan_exact_context(model, file, settings, "-d"); }, soak_settings);
+}
+
+void compare_backends(std::span<const store::LocalModel> models, const BenchOptions& options) {
+  Json races = Json::array();
+  bool any_ran = false;
+  for (const std::vector<DeviceInfo>& card : cards_by_api()) {
+    for (const store::LocalModel& model : models) {
+      const BackendRace race(model, ModelFile(model.path), options.choices.front(), card, options.tests,
+                             options.repetitions);
+      if (options.format == BenchReport::Format::md) console::print((any_ran ? "\n" : "") + race.table());
+      races.push_back(race.json());
+      any_ran |= race.any_ran();
+    }
+  }
+  if (options.format == BenchReport::Format::json) console::print(to_text(races, 2) + "\n");
+  if (!any_ran) throw Error("the model ran through no back end", "the notices above say why");
 }
 
 struct TestFlags {
@@ -198,7 +166,7 @@ BenchOptions parse_options(Flags& flags) {
                add_models(&store::ModelRequest::hf_repo));
   flags.option("-hff,--hf-file", "FILE", "A file in that repository", hf_file);
   TestFlags test_flags(flags);
-  flags.option("-r,--repetitions", "N", "Timed runs of each test (5)",
+  flags.option("-r,--repetitions", "N", "Timed runs of each test; rounds, with --device all (5)",
                [&](const std::string& value) { options.repetitions = parse_count(value, 1, 100000); });
   flags.toggle("--no-warmup", "Skip the run before the timed ones", options.skip_warm_up);
   flags.option("-o,--output", "FORMAT", "md, json, jsonl or csv (md)",
@@ -230,6 +198,11 @@ BenchOptions parse_options(Flags& flags) {
   options.tests = test_flags.tests();
   if (options.soak && (options.models.size() > 1 || options.choices.size() > 1 || options.profiles))
     throw flags.usage_error("--soak takes one model, loaded in one way, and no --profile");
+  if (std::ranges::any_of(options.choices, names_all_devices) &&
+      (options.choices.size() > 1 || options.soak || options.profiles ||
+       (options.format != BenchReport::Format::md && options.format != BenchReport::Format::json))) {
+    throw flags.usage_error("--device all takes one way to load, -o md or json, and neither --soak nor --profile");
+  }
   options.show_progress |= log::verbosity() == log::Verbosity::verbose;
   return options;
 }
@@ -244,6 +217,7 @@ void bench(Flags& flags) {
   models.reserve(options.models.size());
   for (const store::ModelRequest& request : options.models) models.push_back(fetch_model(request));
   if (options.soak) return run_soak(models.front(), options);
+  if (names_all_devices(options.choices.front())) return compare_backends(models, options);
 
   BenchReport report(options.format, options.choices, !options.skips_history);
   try {

@@ -91,8 +91,9 @@ Json BenchHistory::add(const Json& row, const std::string& test, std::span<const
   Json versions = Json::object();
   for (const DeviceShare& share : devices) {
     const DeviceInfo& info = share.device->info();
+    const std::string api = info.api == Api::vulkan ? "" : name_of(info.api) + " ";
     // A driver's UUID for a card may change with its version.
-    setting["identities"].push_back(info.is_gpu() ? info.pci_address : info.id + " " + info.detail);
+    setting["identities"].push_back(info.is_gpu() ? api + info.pci_address : info.id + " " + info.detail);
     for (const auto& [part, version] : system::current_versions({}, info.identity(), info.is_gpu() ? info.detail : ""))
       versions[devices.size() > 1 && part != "kernel" ? info.id + " " + part : part] = version;
   }

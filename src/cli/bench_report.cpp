@@ -33,12 +33,14 @@ std::string model_type(const Metadata& metadata) {
 Json fields(const ModelFile& file, const LoadChoice& choice, const Engine& engine, const BenchResult& result) {
   std::vector<std::string> device_ids;
   std::vector<std::string> gpu_names;
+  std::vector<std::string> gpu_apis;
   std::uint32_t gpu_layers = 0;
   for (const DeviceShare& share : engine.devices()) {
     const DeviceInfo& info = share.device->info();
     device_ids.push_back(info.id);
     if (info.kind == DeviceKind::cpu || info.kind == DeviceKind::reference) continue;
     gpu_names.push_back(info.name);
+    if (std::ranges::count(gpu_apis, name_of(info.api)) == 0) gpu_apis.push_back(name_of(info.api));
     gpu_layers += share.layers;
   }
   Statistics durations_ns;
@@ -54,7 +56,7 @@ Json fields(const ModelFile& file, const LoadChoice& choice, const Engine& engin
   row["build_commit"] = fmt::format("candor {}", version());
   row["cpu_info"] = processor_name();
   row["gpu_info"] = join(gpu_names, ", ");
-  row["backends"] = !gpu_names.empty() ? "Vulkan" : device_ids[0] == "cpu" ? "CPU" : "reference";
+  row["backends"] = !gpu_apis.empty() ? join(gpu_apis, ",") : device_ids[0] == "cpu" ? "CPU" : "reference";
   row["model_filename"] = file.path().string();
   row["model_type"] = model_type(file.metadata());
   row["model_size"] = file.tensor_bytes();

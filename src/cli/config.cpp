@@ -21,7 +21,7 @@ bool is_auto(const std::string& value) { return equal_ignoring_case(trim(value),
 std::optional<std::string> identities(const std::string& names) {
   if (is_auto(names)) return std::nullopt;
   std::vector<std::string> all;
-  for (const auto& device : choose_devices({.id = names}).devices) all.push_back(device->info().identity());
+  for (const auto& device : choose_devices({.id = names}).devices) all.push_back(device->info().lasting_name());
   return join(all, ",");
 }
 
@@ -47,6 +47,7 @@ void print_json(const StoredSettings& stored) {
   }
   console::print(to_text({{"file", stored_settings_file().string()},
                           {"device", or_null(stored.device)},
+                          {"backend", stored.api ? Json(name_of(*stored.api)) : Json()},
                           {"allow", stored.allowed.names()},
                           {"models", models}},
                          2) +
@@ -59,6 +60,7 @@ void print_table(const StoredSettings& stored) {
   };
   row("file", stored_settings_file().string());
   row("device", stored.device.value_or("auto"));
+  if (stored.api) row("backend", name_of(*stored.api));
   row("allow", stored.allowed.names().empty() ? "none" : join(stored.allowed.names(), ","));
   for (const auto& [name, model] : stored.models) {
     row("model", name + (model.context ? fmt::format(" -c {}", *model.context) : "") +
@@ -106,6 +108,7 @@ void config(Flags& flags) {
   } else if (device || allowed) {
     change_stored_settings([&](StoredSettings& stored) {
       if (device) stored.device = identities(*device);
+      if (device) stored.api.reset();
       if (allowed) stored.allowed = *allowed;
     });
   }

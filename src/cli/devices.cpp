@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/device_list.h"
 #include "cli/json.h"
+#include "engine/discovery.h"
 #include "engine/stored_settings.h"
 
 namespace candor::cli {
@@ -21,6 +22,14 @@ std::vector<std::string> all_problems(const DeviceList& list) {
 
 Json unless_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+// Empty unless an earlier API has the card too.
+std::string first_id_of_card(const DeviceList& list, const DeviceInfo& info) {
+  for (const auto& device : list.devices) {
+    if (device->info().api < info.api && is_same_card(device->info(), info)) return device->info().id;
+  }
+  return "";
+}
+
 void print_devices_as_json() {
   const DeviceList list = discover_devices();
   Json entries = Json::array();
@@ -28,6 +37,8 @@ void print_devices_as_json() {
     const DeviceInfo& info = device->info();
     entries.push_back({{"id", info.id},
                        {"kind", describe(info.kind)},
+                       {"api", info.is_gpu() ? Json(name_of(info.api)) : Json()},
+                       {"same_card_as", unless_empty(first_id_of_card(list, info))},
                        {"name", info.name},
                        {"detail", info.detail},
                        {"pci_address", unless_empty(info.pci_address)},
@@ -48,8 +59,10 @@ void print_devices() {
   row("DEVICE", "KIND", "FREE", "NAME");
   for (const auto& device : list.devices) {
     const DeviceInfo& info = device->info();
+    const std::string first = first_id_of_card(list, info);
     row(info.id, describe(info.kind), info.free_bytes ? format_bytes(*info.free_bytes) : "unknown",
-        info.name + (info.pci_address.empty() ? "" : " at " + info.pci_address) +
+        (!first.empty() ? "the same card as " + first
+                        : info.name + (info.pci_address.empty() ? "" : " at " + info.pci_address)) +
             (info.detail.empty() ? "" : " (" + info.detail + ")"));
   }
   for (const std::string& problem : all_problems(list)) log::notice(problem);

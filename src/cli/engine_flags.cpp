@@ -87,7 +87,7 @@ constexpr std::size_t load_mode = 0;
 constexpr std::size_t cpu_experts = 3;
 constexpr auto settings = std::to_array<Setting>({
     {"-lm,--load-mode", "mmap|none", "Whether weights may stay in the mapped file (mmap)", set_load_mode},
-    {"-dev,--device", "ID", "cpu, vulkan0, or several: vulkan0,vulkan1 (the best GPU)", set_device},
+    {"-dev,--device", "ID", "cpu, vulkan0, hip0, or several: vulkan0,vulkan1 (the best GPU)", set_device},
     {"-ngl,--gpu-layers,--n-gpu-layers", "N", "Layers on the GPU: a number, all or auto (auto)", set_gpu_layers},
     {"-ncmoe,--n-cpu-moe", "N", "Run the experts of the first N layers on the CPU (0)",
      [](LoadChoice& choice, std::string_view value) { choice.devices.cpu_expert_layers = parse_count(value); }},

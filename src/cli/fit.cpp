@@ -10,6 +10,7 @@
 #include "cli/store_progress.h"
 #include "cli/suggestions.h"
 #include "cli/values.h"
+#include "engine/discovery.h"
 #include "engine/stored_settings.h"
 
 namespace candor::cli {

@@ -6,6 +6,7 @@
 #include "base/console.h"
 #include "base/environment.h"
 #include "base/log.h"
+#include "cli/backend_race.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/json.h"
@@ -83,6 +84,28 @@ Json report_on(const DeviceInfo& device, const tuning::Report& report) {
           {"savings", savings}};
 }
 
+// Races the back ends of the card that a load would choose, and stores a clear winner for later loads.
+Json choose_backend(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice, bool json) {
+  constexpr std::uint32_t rounds = 5;
+  const std::uint32_t ceiling = build_model(file, choice.settings().model).context_ceiling;
+  const std::array tests = {BenchTest{.prompt = std::min(512U, ceiling)},
+                            BenchTest{.generated = std::min(128U, ceiling)}};
+  const std::vector<DeviceInfo> card = cards_by_api().front();
+  if (card.front().kind == DeviceKind::software_gpu)
+    throw Error("there is no real GPU to choose a back end for", "`candor bench --device all` compares software ones");
+  if (const std::optional<std::string> device = read_stored_settings().device) {
+    throw Error(fmt::format("the device {} is stored, so no load would use the back end that wins", quote(*device)),
+                "`candor config --device auto` drops it");
+  }
+  const BackendRace race(model, file, choice, card, tests, rounds);
+  if (!json) console::print(race.table());
+  if (const DeviceInfo* best = race.fastest()) {
+    change_stored_settings([&](StoredSettings& stored) { stored.api = best->api; });
+    log::info(fmt::format("Models now run through {}; `candor config --device auto` undoes that.", name_of(best->api)));
+  }
+  return race.json();
+}
+
 }  // namespace
 
 void tune(Flags& flags) {
@@ -108,7 +131,13 @@ void tune(Flags& flags) {
 
   const store::LocalModel model = fetch_model(model_flags.request());
   const ModelFile file(model.path);
-  EngineSettings settings = engine_flags.choice().settings();
+  LoadChoice choice = engine_flags.choice();
+  Json results;
+  if (names_all_devices(choice)) {
+    results["backends"] = choose_backend(model, file, choice, json);
+    choice.devices.id.reset();
+  }
+  EngineSettings settings = choice.settings();
   settings.context = context;
   settings.model_name = model.name;
   settings.stored_as = settings_key(model);
@@ -134,7 +163,8 @@ void tune(Flags& flags) {
     throw Error("the model would run on no GPU that has a clock, so there is nothing to tune",
                 "`candor doctor` says why; --device names a software GPU");
   }
-  if (json) console::print(to_text({{"devices", reports}}, 2) + "\n");
+  results["devices"] = reports;
+  if (json) console::print(to_text(results, 2) + "\n");
 }
 
 }  // namespace candor::cli

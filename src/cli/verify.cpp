@@ -90,7 +90,7 @@ void verify(Flags& flags) {
         .capacity = {.rows = settings.batch_rows, .output_rows = 1, .pages = candor::verify::max_trial_pages}};
     log::info(fmt::format("checking the plainest kernels on {}", info.id));
     const std::vector<Result> results = candor::verify::examine(plan, whole, *device, gpu_setting(info));
-    system::remember_versions(info.identity(), system::current_versions({}, info.identity(), info.detail));
+    system::remember_versions(info.lasting_name(), system::current_versions({}, info.identity(), info.detail));
     faults += std::ranges::count_if(results, [](const Result& result) { return !result.fault.empty(); });
     reports.push_back(report_on(info, results));
     if (!json) print_table(info, results);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -15,9 +16,17 @@ namespace candor {
 
 enum class DeviceKind { discrete_gpu, integrated_gpu, software_gpu, cpu, reference };
 
+// How a GPU is reached, in the order of preference. One card may be seen through several.
+enum class Api { vulkan, hip, cuda, opencl };
+inline constexpr std::array apis = {Api::vulkan, Api::hip, Api::cuda, Api::opencl};
+
+// "Vulkan", "HIP". In lower case, it starts the ids of its devices.
+std::string name_of(Api api);
+
 struct DeviceInfo {
   std::string id;  // What --device takes: "cpu", "vulkan0".
   DeviceKind kind = DeviceKind::cpu;
+  Api api = Api::vulkan;  // Of a GPU.
   std::string name;
   std::string detail;  // The driver and its version, or the instruction set and threads.
   // Of a GPU, what stays when ids and names change. Either may be empty.
@@ -37,7 +46,13 @@ struct DeviceInfo {
 
   bool is_gpu() const { return kind != DeviceKind::cpu && kind != DeviceKind::reference; }
   const std::string& identity() const { return !pci_address.empty() ? pci_address : !uuid.empty() ? uuid : id; }
+  // What names it from one run to the next: "hip:0000:03:00.0". A bare identity stands for the first API that has the
+  // card, which is Vulkan if it can be.
+  std::string lasting_name() const;
 };
+
+// Whether the two are one card, seen through two APIs.
+bool is_same_card(const DeviceInfo& a, const DeviceInfo& b);
 
 // How a device stores a weight: as groups of `group_rows` rows, the last one padded. In a stack of experts a group is
 // one expert.

@@ -40,6 +40,11 @@ Remarks gpu_timeout(const Machine& machine);
 Remarks rocm_unsupported(const Machine& machine);
 Remarks gfx_override(const Machine& machine);
 
+// runtime_checks.cpp
+Remarks hip_runtime(const Machine& machine);
+Remarks cuda_runtime(const Machine& machine);
+Remarks opencl_runtime(const Machine& machine);
+
 // memory_checks.cpp
 Remarks no_rebar(const Machine& machine);
 Remarks apu_memory(const Machine& machine);

@@ -113,6 +113,8 @@ Remarks wsl2(const Machine& machine) {
     if (!machine.kernel_release) return {{unknown, "/proc/sys/kernel/osrelease cannot be read"}};
     return {{ok, "this is not WSL2"}};
   }
+  if (const auto runtime = machine.runtime_with_gpu())
+    return {{ok, fmt::format("this is WSL2, and {} has the GPU", *runtime)}};
   return {{warning,
            fmt::format("this is WSL2, {}; the GPU's own Vulkan driver runs only on Windows",
                        machine.root.exists("/dev/dxg") ? "which offers the GPU only as /dev/dxg" : "without /dev/dxg"),

@@ -4,6 +4,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "backends/jit/jit.h"
 #include "base/command_output.h"
 #include "base/environment.h"
 #include "base/error.h"
@@ -17,6 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanGpu, name, software, vendo
                                                 driver_id, driver_version, rungs_offered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanView, failure, gpus, unusable, rungs_built, of_another_machine,
                                                 crashed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RuntimeGpu, id, name, driver, software, identity, lasting_name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RuntimeView, gpus, problems, crashed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OllamaExcerpt, text, problem)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LoadedModel, name, bytes, vram_bytes, context, embeds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OllamaServer, asked, problem, models)
@@ -29,15 +32,26 @@ constexpr const char* seen_file = "/candor/seen.json";
 // For the journal and for Ollama, which are asked side by side, so that all ends within two seconds.
 constexpr std::chrono::milliseconds patience{1200};
 // A healthy driver can take seconds to come from a cold disk, or to wake its card.
-constexpr std::chrono::seconds patience_with_vulkan{15};
+constexpr std::chrono::seconds patience_with_drivers{15};
 
 // Some drivers crash when merely asked for their features, and that is when the doctor is needed.
 VulkanView look_at_vulkan_safely() {
   const CommandOutput view =
       output_of_copy([] { return json(look_at_vulkan()).dump(-1, ' ', false, json::error_handler_t::replace); },
-                     patience_with_vulkan, MiB);
+                     patience_with_drivers, MiB);
   if (!view.whole) return {.failure = "a Vulkan driver crashed or hung while it listed its devices", .crashed = true};
   return json::parse(view.text);
+}
+
+std::map<std::string, RuntimeView> look_at_runtimes_safely() {
+  std::map<std::string, RuntimeView> views;
+  for (const Api api : jit::apis) {
+    const CommandOutput view =
+        output_of_copy([&] { return json(look_at_runtime(api)).dump(-1, ' ', false, json::error_handler_t::replace); },
+                       patience_with_drivers, MiB);
+    views[name_of(api)] = view.whole ? json::parse(view.text).get<RuntimeView>() : RuntimeView{.crashed = true};
+  }
+  return views;
 }
 
 std::optional<std::string> why_gpus_are_hidden(const system::Root& root) {
@@ -52,7 +66,7 @@ std::optional<std::string> why_gpus_are_hidden(const system::Root& root) {
   return "neither /sys/class/drm nor /sys/bus/pci/devices can be read";
 }
 
-// A device's UUID can be its serial number, and a model's name can be anything.
+// A device's UUID can be its serial number, a model's name can be anything, and a path can name its owner.
 json without_personal_details(const Machine& machine, const OllamaExcerpt& excerpt) {
   VulkanView vulkan = machine.vulkan;
   json last_used = json::object();
@@ -62,13 +76,19 @@ json without_personal_details(const Machine& machine, const OllamaExcerpt& excer
     if (identity.find(':') == std::string::npos) identity = fmt::format("gpu{}", i);
     if (known != machine.last_used.end()) last_used[identity] = known->second;
   }
+  std::map<std::string, RuntimeView> runtimes = machine.runtimes;
+  for (auto& [name, runtime] : runtimes) {
+    for (RuntimeGpu& gpu : runtime.gpus) {
+      const auto known = machine.last_used.find(gpu.lasting_name);
+      if (gpu.identity.find(':') == std::string::npos) gpu.identity = gpu.lasting_name = gpu.id;
+      if (known != machine.last_used.end()) last_used[gpu.lasting_name] = known->second;
+    }
+    for (std::string& problem : runtime.problems) problem = environment::with_home_hidden(problem);
+  }
   OllamaServer server = machine.ollama_server;
   for (std::size_t i = 0; i < server.models.size(); ++i) server.models[i].name = fmt::format("model {}", i + 1);
-  return {{"vulkan", vulkan},
-          {"gfx_overrides", machine.gfx_overrides},
-          {"last_used", last_used},
-          {"ollama_log", excerpt},
-          {"ollama_server", server}};
+  return {{"vulkan", vulkan},       {"runtimes", runtimes},  {"gfx_overrides", machine.gfx_overrides},
+          {"last_used", last_used}, {"ollama_log", excerpt}, {"ollama_server", server}};
 }
 
 Machine look(const system::Root& root, const Request& request) {
@@ -82,6 +102,8 @@ Machine look(const system::Root& root, const Request& request) {
   Machine machine{.root = root,
                   .kernel_release = system::kernel_release(root),
                   .vulkan = saved_or("vulkan", look_at_vulkan_safely)};
+  if (root.is_this_machine() || seen.contains("runtimes"))
+    machine.runtimes = saved_or("runtimes", look_at_runtimes_safely);
   machine.gpus = system::find_gpus(root);
   std::erase_if(machine.gpus, [](const system::Gpu& gpu) { return gpu.vendor == system::Vendor::other; });
   if (machine.gpus.empty()) machine.why_gpus_are_hidden = why_gpus_are_hidden(root);
@@ -105,8 +127,8 @@ Machine look(const system::Root& root, const Request& request) {
   machine.gfx_overrides = saved_or("gfx_overrides", environment::gfx_overrides);
   machine.last_used = saved_or("last_used", [&] {
     decltype(machine.last_used) all;
-    for (const VulkanGpu& gpu : machine.vulkan.gpus) {
-      if (auto versions = system::last_used_versions(gpu.identity)) all[gpu.identity] = std::move(*versions);
+    for (const RuntimeGpu& gpu : machine.gpus_of_every_api()) {
+      if (auto versions = system::last_used_versions(gpu.lasting_name)) all[gpu.lasting_name] = std::move(*versions);
     }
     return all;
   });
@@ -123,6 +145,23 @@ Machine look(const system::Root& root, const Request& request) {
 bool Machine::has_amd_or_nvidia() const {
   return std::ranges::any_of(
       gpus, [](const system::Gpu& gpu) { return gpu.vendor != system::Vendor::intel && gpu.driver != "vfio-pci"; });
+}
+
+std::optional<std::string> Machine::runtime_with_gpu() const {
+  for (const Api api : jit::apis) {
+    const auto view = runtimes.find(name_of(api));
+    if (view != runtimes.end() && !std::ranges::all_of(view->second.gpus, &RuntimeGpu::software)) return view->first;
+  }
+  return std::nullopt;
+}
+
+std::vector<RuntimeGpu> Machine::gpus_of_every_api() const {
+  std::vector<RuntimeGpu> all;
+  all.reserve(vulkan.gpus.size());
+  for (const VulkanGpu& gpu : vulkan.gpus)
+    all.push_back({"", gpu.name, gpu.driver, gpu.software, gpu.identity, gpu.identity});
+  for (const auto& [name, runtime] : runtimes) all.insert(all.end(), runtime.gpus.begin(), runtime.gpus.end());
+  return all;
 }
 
 Machine look_at_machine(const system::Root& root, const Request& request) {

@@ -8,6 +8,7 @@
 #include "doctor/doctor.h"
 #include "doctor/ollama_log.h"
 #include "doctor/ollama_server.h"
+#include "doctor/runtime_view.h"
 #include "doctor/vulkan_view.h"
 #include "system/gpus.h"
 
@@ -22,6 +23,7 @@ struct Machine {
   system::Reading hangs;  // The kernel's lines on GPU jobs that it stopped since the machine started.
 
   VulkanView vulkan;
+  std::map<std::string, RuntimeView> runtimes;  // By name_of(Api). Empty for a folder that does not say.
   std::map<std::string, std::string> gfx_overrides;
   // By GPU: the versions of its driver, the kernel and its firmware when a model last ran on it.
   std::map<std::string, std::map<std::string, std::string>> last_used;
@@ -31,6 +33,9 @@ struct Machine {
 
   // One that Candor refuses to pass over for the CPU.
   bool has_amd_or_nvidia() const;
+  // The name of the first that has a real GPU.
+  std::optional<std::string> runtime_with_gpu() const;
+  std::vector<RuntimeGpu> gpus_of_every_api() const;
   bool has_ollama() const { return !ollama_log.starts.empty() || !ollama_log.problem.empty() || ollama_server.asked; }
 };
 

@@ -32,6 +32,9 @@ std::string install_driver(system::Vendor vendor = system::Vendor::amd) {
 
 // Vulkan has no GPU for us. That is a fault only where there is one.
 Remark without_gpu(const Machine& machine, const std::string& evidence) {
+  if (const auto runtime = machine.runtime_with_gpu())
+    return {note, fmt::format("{}, so models run through {}", evidence, *runtime),
+            system::in_wsl2(machine.root) ? "" : install_driver()};
   if (machine.gpus.empty() && !machine.why_gpus_are_hidden)
     return {note, evidence + "; the kernel lists no GPU either, so models run on the CPU", install_driver()};
   if (system::in_wsl2(machine.root)) return {warning, evidence + ", as is usual under WSL2", leave_wsl2};
@@ -134,8 +137,9 @@ Remarks no_vulkan_driver(const Machine& machine) {
   if (!lists_hardware(vulkan) || !vulkan.unusable.empty()) return remarks;  // Those are other findings.
   if (vulkan.of_another_machine) return remarks;
   for (const system::Gpu& gpu : unserved_gpus(machine)) {
-    remarks.push_back({gpu.integrated == true ? note : error, fmt::format("no Vulkan driver lists the {}", gpu.label()),
-                       install_driver(gpu.vendor)});
+    const bool is_served = std::ranges::count(machine.gpus_of_every_api(), gpu.pci_address, &RuntimeGpu::identity) > 0;
+    remarks.push_back({gpu.integrated == true || is_served ? note : error,
+                       fmt::format("no Vulkan driver lists the {}", gpu.label()), install_driver(gpu.vendor)});
   }
   return remarks;
 }
@@ -163,10 +167,9 @@ Remarks old_driver(const Machine& machine) {
 }
 
 Remarks driver_changed(const Machine& machine) {
-  if (machine.vulkan.gpus.empty()) return without_vulkan();
   Remarks remarks;
-  for (const VulkanGpu& gpu : machine.vulkan.gpus) {
-    const auto before = machine.last_used.find(gpu.identity);
+  for (const RuntimeGpu& gpu : machine.gpus_of_every_api()) {
+    const auto before = machine.last_used.find(gpu.lasting_name);
     if (before == machine.last_used.end()) continue;
     const system::Versions now = system::current_versions(machine.root, gpu.identity, gpu.driver);
     remarks.push_back({ok, fmt::format("nothing has changed since a model last ran on {}", gpu.name)});
@@ -181,7 +184,7 @@ Remarks driver_changed(const Machine& machine) {
       }
     }
   }
-  if (remarks.empty() && misses_the_gpus(machine)) return without_vulkan();
+  if (remarks.empty() && (machine.vulkan.gpus.empty() || misses_the_gpus(machine))) return without_vulkan();
   if (remarks.empty())
     return {{ok, "no model is known to have run on these GPUs, so there is nothing to compare with"}};
   return remarks;

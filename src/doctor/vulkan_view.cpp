@@ -1,9 +1,9 @@
 #include "doctor/vulkan_view.h"
 
 #include "backends/vulkan/gpu.h"
-#include "backends/vulkan/shaders.h"
 #include "backends/vulkan/vulkan.h"
 #include "base/error.h"
+#include "gpu/shaders.h"
 
 namespace candor::doctor {
 namespace {
@@ -23,7 +23,7 @@ std::set<std::string> rungs_offered(const vulkan::Gpu& gpu) {
 
 VulkanView look_at_vulkan() {
   VulkanView view;
-  for (const vulkan::Shader& shader : vulkan::built_shaders()) view.rungs_built.insert(shader.variant.rung);
+  for (const gpu::Shader& shader : gpu::built_shaders()) view.rungs_built.insert(shader.variant.rung);
   try {
     for (const vulkan::Gpu& gpu : vulkan::find_gpus(view.unusable)) {
       const auto device = vulkan::make_device(gpu, fmt::format("vulkan{}", view.gpus.size()));

@@ -4,22 +4,13 @@
 #include <tuple>
 #include <utility>
 
-#include "backends/cpu/cpu.h"
-#include "backends/reference/reference.h"
-#include "backends/vulkan/vulkan.h"
-#include "base/processor.h"
 #include "base/strings.h"
-#include "engine/kernel_view.h"
+#include "engine/discovery.h"
 
 namespace candor {
 namespace {
 
 using Devices = std::vector<std::shared_ptr<Device>>;
-
-void add_host_devices(DeviceList& list, std::optional<unsigned> threads) {
-  list.devices.push_back(cpu::make_device(threads ? *threads : usable_cores()));
-  list.devices.push_back(reference::make_device());
-}
 
 // llama.cpp's `--device none` means the CPU.
 std::string normalized_id(std::string_view id) {
@@ -34,22 +25,6 @@ std::string with_problems(const DeviceList& list, const std::string& remedy) {
   return join(lines, "\n");
 }
 
-std::shared_ptr<Device> find_device(const DeviceList& list, const std::string& name) {
-  const auto found = std::ranges::find_if(list.devices, [&](const std::shared_ptr<Device>& device) {
-    const DeviceInfo& info = device->info();
-    return !name.empty() && (name == info.id || name == info.pci_address || name == info.uuid);
-  });
-  return found == list.devices.end() ? nullptr : *found;
-}
-
-std::vector<std::string> names_in(std::string_view text) {
-  std::string commas(text);
-  std::ranges::replace(commas, '/', ',');
-  std::vector<std::string> names;
-  for (const std::string_view name : split(commas, ',')) names.push_back(normalized_id(name));
-  return names;
-}
-
 Error no_such_device(const DeviceList& list, const std::string& name) {
   std::vector<std::string> known;
   known.reserve(list.devices.size());
@@ -60,12 +35,14 @@ Error no_such_device(const DeviceList& list, const std::string& name) {
                                                join(known, ", "))));
 }
 
-// Those of the best kind, in the order of their ids. An integrated GPU shares a model with no other.
-Devices best_gpus(const DeviceList& list) {
+// Those of the best kind and of one API, in the order of their ids. An integrated GPU shares a model with no other.
+Devices best_gpus(const DeviceList& list, std::optional<Api> only) {
   for (const DeviceKind kind : {DeviceKind::discrete_gpu, DeviceKind::integrated_gpu}) {
-    Devices gpus = list.devices;
-    std::erase_if(gpus, [&](const std::shared_ptr<Device>& device) { return device->info().kind != kind; });
-    if (!gpus.empty()) return gpus;
+    for (const Api api : apis) {
+      Devices gpus = list.devices;
+      std::erase_if(gpus, [&](const auto& device) { return device->info().kind != kind || device->info().api != api; });
+      if (!gpus.empty() && api == only.value_or(api)) return gpus;
+    }
   }
   return {};
 }
@@ -95,14 +72,24 @@ class Chooser {
 
  private:
   void take_named() {
-    for (const std::string& name : names_in(*request_.id)) {
+    for (const std::string& name : device_names(*request_.id)) {
       if (find_device(list_, name) == nullptr && allowed_.cpu) return refuse(no_such_device(list_, name));
     }
     choice_.devices = named_devices(list_, *request_.id);
+    for (const std::string& name : device_names(*request_.id)) {
+      const DeviceInfo& info = find_device(list_, name)->info();
+      if (name != info.id && name != info.lasting_name()) mention_api(info);
+    }
+  }
+
+  void mention_api(const DeviceInfo& info) {
+    if (info.api == Api::vulkan) return;
+    choice_.notices.push_back(
+        fmt::format("Vulkan does not see {}, so the model runs through {}", info.name, name_of(info.api)));
   }
 
   void take_best() {
-    Devices gpus = best_gpus(list_);
+    Devices gpus = best_gpus(list_, request_.api);
     // -ts counts the cards in the order in which `candor devices` lists them.
     if (request_.proportions.empty() || request_.one_gpu) {
       std::ranges::sort(gpus, [](const auto& a, const auto& b) {
@@ -120,6 +107,7 @@ class Chooser {
       choice_.notices.push_back("no usable GPU was found, so the model runs on the CPU" +
                                 (list_.problems.empty() ? "" : "\n  " + join(list_.problems, "\n  ")));
     }
+    if (!gpus.empty() && !request_.api) mention_api(gpus.front()->info());
   }
 
   // Why what was chosen is less than the user has reason to expect.
@@ -127,6 +115,14 @@ class Chooser {
     const DeviceInfo& best = (choice_.devices.empty() ? choice_.cpu : choice_.devices.front())->info();
     const std::string settle = fmt::format("--device {0} runs on {1}; `candor config --device {0}` makes that lasting",
                                            best.id, best.is_gpu() ? best.name : "the CPU");
+    const Devices of_any_api = best_gpus(list_, std::nullopt);
+    if (request_.api && (!best.is_gpu() || best.kind != of_any_api.front()->info().kind)) {
+      std::vector<std::string> lines = list_.problems;
+      lines.emplace_back("`candor doctor` looks for the cause\n`candor config --device auto` drops that choice");
+      return Error(fmt::format("{} has no {}GPU, and it is the back end that `candor tune` chose",
+                               name_of(*request_.api), best.is_gpu() ? "discrete " : ""),
+                   join(lines, "\n"));
+    }
     for (const UnusableGpu& gpu : list_.unusable) {
       if (best.is_gpu() && (best.kind == DeviceKind::discrete_gpu || gpu.kind != DeviceKind::discrete_gpu)) continue;
       std::vector<std::string> lines = list_.problems;
@@ -197,20 +193,21 @@ class Chooser {
 
 }  // namespace
 
-DeviceList discover_devices(std::optional<unsigned> threads) {
-  const std::vector<system::Gpu> present = system::find_gpus();
-  vulkan::Discovery gpus =
-      vulkan::discover([&](DeviceInfo& info) { budget_apu(info, present, available_memory_bytes()); });
-  DeviceList list{.devices = std::move(gpus.devices), .problems = std::move(gpus.problems)};
-  list.unusable = find_unusable(present, list.devices);
-  add_host_devices(list, threads);
-  return list;
+std::shared_ptr<Device> find_device(const DeviceList& list, const std::string& name) {
+  const auto found = std::ranges::find_if(list.devices, [&](const std::shared_ptr<Device>& device) {
+    const DeviceInfo& info = device->info();
+    return !name.empty() &&
+           (name == info.id || name == info.pci_address || name == info.uuid || name == info.lasting_name());
+  });
+  return found == list.devices.end() ? nullptr : *found;
 }
 
-DeviceList imagine_devices(std::uint64_t vram_bytes, std::optional<unsigned> threads) {
-  DeviceList list{.devices = {vulkan::imagine_card(vram_bytes)}};
-  add_host_devices(list, threads);
-  return list;
+std::vector<std::string> device_names(std::string_view text) {
+  std::string commas(text);
+  std::ranges::replace(commas, '/', ',');
+  std::vector<std::string> names;
+  for (const std::string_view name : split(commas, ',')) names.push_back(normalized_id(name));
+  return names;
 }
 
 std::string describe(DeviceKind kind) {
@@ -260,11 +257,15 @@ std::string Allowed::with(std::string_view name) const {
 
 Devices named_devices(const DeviceList& list, std::string_view names) {
   Devices devices;
-  for (const std::string& name : names_in(names)) {
+  for (const std::string& name : device_names(names)) {
     const std::shared_ptr<Device> device = find_device(list, name);
     if (device == nullptr) throw no_such_device(list, name);
     if (std::ranges::count(devices, device) != 0)
       throw Error(fmt::format("--device names {} twice", device->info().id), "name each device once");
+    for (const std::shared_ptr<Device>& other : devices) {
+      if (is_same_card(other->info(), device->info()))
+        throw Error(fmt::format("{} and {} are one card", other->info().id, device->info().id), "name each card once");
+    }
     devices.push_back(device);
   }
   if (devices.size() > 1 && !std::ranges::all_of(devices, [](const auto& one) { return one->info().is_gpu(); })) {
@@ -274,12 +275,7 @@ Devices named_devices(const DeviceList& list, std::string_view names) {
 }
 
 DeviceChoice choose_devices(const DeviceRequest& request) {
-  // A run on the CPU loads no GPU driver, so a broken one cannot stop it.
-  const std::string id = request.id ? normalized_id(*request.id) : request.gpu_layers == 0U ? "cpu" : "";
-  if (id != "cpu" && id != "reference") return choose_devices(discover_devices(request.threads), request);
-  DeviceList list;
-  add_host_devices(list, request.threads);
-  return choose_devices(list, request);
+  return choose_devices(discover_devices_for(request), request);
 }
 
 DeviceChoice choose_devices(const DeviceList& list, const DeviceRequest& request) {

@@ -12,7 +12,7 @@
 
 namespace candor {
 
-// An AMD or NVIDIA GPU that the kernel lists and that no Vulkan driver serves.
+// An AMD or NVIDIA GPU that the kernel lists and that no API serves.
 struct UnusableGpu {
   DeviceKind kind = DeviceKind::discrete_gpu;
   Error why;
@@ -23,12 +23,6 @@ struct DeviceList {
   std::vector<std::string> problems;             // Why a driver or a GPU is not among them.
   std::vector<UnusableGpu> unusable;
 };
-
-// Looks afresh. `threads` is for the CPU; without it, every usable core.
-DeviceList discover_devices(std::optional<unsigned> threads = {});
-
-// The CPU, and a discrete card that is not there, on which a model can be laid out but not loaded.
-DeviceList imagine_devices(std::uint64_t vram_bytes, std::optional<unsigned> threads);
 
 // "discrete GPU", "CPU", and so on.
 std::string describe(DeviceKind kind);
@@ -54,7 +48,8 @@ struct KnownGpu {
 };
 
 struct DeviceRequest {
-  std::optional<std::string> id;            // --device: ids or identities, between commas or slashes
+  std::optional<std::string> id;  // --device: ids or identities, between commas or slashes
+  std::optional<Api> api;         // Without `id`, the only one to look through: what `candor tune` has recorded.
   std::optional<std::uint32_t> gpu_layers;  // -ngl; more than the model has means all
   std::optional<unsigned> threads;          // -t
   std::uint32_t cpu_expert_layers = 0;      // --n-cpu-moe
@@ -80,11 +75,15 @@ struct DeviceChoice {
   std::vector<std::string> notices;
 };
 
+// The names in a value of --device, in lower case.
+std::vector<std::string> device_names(std::string_view text);
+// The first that has the name, or null.
+std::shared_ptr<Device> find_device(const DeviceList& list, const std::string& name);
 // Those that a value of --device names. Throws if one is not there, or if they cannot share a model.
 std::vector<std::shared_ptr<Device>> named_devices(const DeviceList& list, std::string_view names);
 
-// Unless some are named, that is a discrete GPU, else an integrated one, else the CPU; never a software GPU. Throws
-// rather than settle for less than the machine has, or had.
+// Unless some are named, that is a discrete GPU, else an integrated one, else the CPU; never a software GPU. Of
+// the APIs that have such a GPU, the first serves. Throws rather than settle for less than the machine has, or had.
 DeviceChoice choose_devices(const DeviceRequest& request);
 // The same among devices that are already known.
 DeviceChoice choose_devices(const DeviceList& list, const DeviceRequest& request);

@@ -21,6 +21,15 @@ Error why_unusable(const system::Gpu& gpu) {
 
 }  // namespace
 
+void correct_runtime(DeviceInfo& device, std::span<const system::Gpu> present) {
+  const auto gpu =
+      std::ranges::find_if(present, [&](const auto& one) { return one.pci_address == device.pci_address; });
+  if (gpu == present.end()) return;
+  if (gpu->integrated.value_or(false)) device.kind = DeviceKind::integrated_gpu;
+  if (const std::optional<std::uint64_t> vram = free_bytes(gpu->vram); vram && device.kind == DeviceKind::discrete_gpu)
+    device.free_bytes = std::min(*vram, device.free_bytes.value_or(*vram));
+}
+
 void budget_apu(DeviceInfo& device, std::span<const system::Gpu> present,
                 std::optional<std::uint64_t> available_bytes) {
   const auto gpu =

@@ -5,8 +5,12 @@
 #include "engine/devices.h"
 #include "system/gpus.h"
 
-// What the kernel knows of the GPUs and the Vulkan drivers do not say.
+// What the kernel knows of the GPUs and their drivers do not say.
 namespace candor {
+
+// Of a device of HIP, CUDA or OpenCL. ROCm takes for free what the desktop and Vulkan's programs hold, and before 6.2
+// it calls every GPU discrete.
+void correct_runtime(DeviceInfo& device, std::span<const system::Gpu> present);
 
 // Gives an APU the budget of its two pools: what is free of its carve-out, and what it may borrow through the GTT of
 // the system's `available_bytes`. Other devices, and APUs whose pools cannot be read, keep their driver's budget.

@@ -49,6 +49,13 @@ void write_versioned(const fs::path& path, const nlohmann::ordered_json& content
   }
 }
 
+Api parse_api(std::string_view name) {
+  for (const Api api : apis) {
+    if (equal_ignoring_case(name, name_of(api))) return api;
+  }
+  throw Error(fmt::format("the back end {} is not Vulkan, HIP, CUDA or OpenCL", quote(name)));
+}
+
 std::vector<KnownGpu> read_used_gpus() {
   std::vector<KnownGpu> gpus;
   read_versioned(used_gpus_file(), "`candor devices --forget` removes the file", [&](const Json& root) {
@@ -74,6 +81,7 @@ StoredSettings read_stored_settings() {
   const fs::path path = stored_settings_file();
   read_versioned(path, fmt::format("mend {}, or remove it to start afresh", path.string()), [&](const Json& root) {
     if (root["device"]) stored.device = root["device"].string();
+    if (root["backend"]) stored.api = parse_api(root["backend"].string());
     for (const Json& name : root["allow"].items()) stored.allowed.add(name.string());
     for (const auto& [name, entry] : root["models"].members()) {
       StoredModelSettings& model = stored.models[std::string(name)];
@@ -93,6 +101,7 @@ void change_stored_settings(FunctionRef<void(StoredSettings&)> change) {
 
   nlohmann::ordered_json content;
   if (stored.device) content["device"] = *stored.device;
+  if (stored.api) content["backend"] = name_of(*stored.api);
   content["allow"] = stored.allowed.names();
   for (const auto& [name, model] : stored.models) {
     if (model.context) content["models"][name]["context"] = *model.context;
@@ -133,6 +142,7 @@ EngineSettings with_stored_settings(EngineSettings settings) {
   const bool stored_host = stored.device == "cpu" || stored.device == "reference";
   const bool overruled = request.gpu_layers && (request.gpu_layers == 0U || stored_host);
   if (!request.id && !request.ignores_stored_device && !overruled) request.id = stored.device;
+  if (!request.id && !request.ignores_stored_device) request.api = stored.api;
   if (!request.id && request.gpu_layers != 0U) request.used_before = read_used_gpus();
 
   if (const auto entry = stored.models.find(settings.stored_as); entry != stored.models.end()) {
@@ -151,7 +161,7 @@ LoadPlan plan_configured_load(const ModelFile& file, const EngineSettings& setti
   remember_gpus(plan, complete.devices, choice);
   for (const DeviceUse& use : plan.uses) {
     if (const DeviceInfo& info = use.device->info(); info.is_gpu())
-      system::remember_versions(info.identity(), system::current_versions({}, info.identity(), info.detail));
+      system::remember_versions(info.lasting_name(), system::current_versions({}, info.identity(), info.detail));
   }
   return plan;
 }

@@ -18,6 +18,7 @@ struct StoredModelSettings {
 
 struct StoredSettings {
   std::optional<std::string> device;  // Identities, as --device takes them.
+  std::optional<Api> api;             // Through which a GPU is chosen if none is named.
   Allowed allowed;
   std::map<std::string, StoredModelSettings> models;  // By EngineSettings::stored_as.
 };

@@ -59,7 +59,12 @@ class Machine:
         self.pci_device("0000:00:14.0", 0x1022, 0x790B, "piix4_smbus", 0x0C0500)
         for index, card in enumerate(cards):
             self.add(index, card)
-        self.seen = {"gfx_overrides": {}, "last_used": {}, "ollama_log": {}}
+        self.seen = {
+            "runtimes": {"HIP": {}, "CUDA": {}, "OpenCL": {}},
+            "gfx_overrides": {},
+            "last_used": {},
+            "ollama_log": {},
+        }
         self.vulkan(*map(in_vulkan, cards), LLVMPIPE)
 
     def write(self, path, content=""):

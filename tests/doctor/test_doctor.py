@@ -18,7 +18,7 @@ XTX_FOLDER = Machine.folder(RX_7900_XTX)
 
 def test_a_healthy_machine_has_nothing_to_report(doctor, machine, candor):
     findings = doctor()
-    assert len(findings) == 15
+    assert len(findings) == 18
     assert {finding["severity"] for finding in findings.values()} == {"ok"}
     assert candor("doctor", "--sysroot", machine.root).stdout == f"ok: {', '.join(findings)}\n"
 
@@ -63,7 +63,7 @@ def test_strix_halo(doctor, root):
 def test_container(doctor, root, candor):
     machines.container(root)
     findings = doctor()
-    assert raised(findings) == {"device-access": "error", "software-only": "error"}
+    assert raised(findings) == {"device-access": "error", "software-only": "error", "hip-runtime": "note"}
     expect(findings["device-access"], "error", "renderD128 is missing in this container", fix="--device /dev/dri")
     expect(findings["software-only"], "error", "llvmpipe", fix="--device /dev/dri")
     expect(findings["gpu-timeout"], "unknown", "Operation not permitted")
@@ -187,7 +187,7 @@ def test_each_driver_packs_its_version_in_its_own_way(doctor, machine, driver_id
 
 def test_a_driver_too_old_to_use(doctor, machine):
     machine.vulkan(LLVMPIPE, unusable=["Radeon cannot be used: its driver lacks Vulkan 1.1"])
-    assert raised(doctor()) == {"old-driver": "error"}
+    assert raised(doctor()) == {"old-driver": "error", "hip-runtime": "note"}
 
 
 def test_an_unusable_igpu_is_no_error_beside_a_card_that_works(doctor, root):

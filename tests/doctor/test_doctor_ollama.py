@@ -85,7 +85,7 @@ def loaded(vram, context=32768, family="qwen2"):
 
 def test_a_vulkan_line_without_compute_or_pci_id_is_healthy(from_log):
     findings = from_log(start(VULKAN) * 2 + load(65))
-    assert len(findings) == 21
+    assert len(findings) == 24
     assert {finding["severity"] for finding in findings.values()} == {"ok"}
 
 

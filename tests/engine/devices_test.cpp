@@ -97,6 +97,22 @@ TEST(ChooseDevices, RefusesWhenABetterGpuIsPresentButUnusable) {
   EXPECT_EQ(chosen(with({}), {.allowed = cpu_allowed}), "cpu !");
 }
 
+TEST(OtherRuntimes, AreCorrectedByWhatTheKernelKnows) {
+  const auto corrected = [](std::optional<std::uint64_t> said_free, std::optional<std::uint64_t> used,
+                            bool integrated) {
+    DeviceInfo device{.kind = DeviceKind::discrete_gpu, .pci_address = "0000:03:00.0", .free_bytes = said_free};
+    const system::Gpu gpu{.pci_address = device.pci_address, .integrated = integrated, .vram = {8 * GiB, used}};
+    correct_runtime(device, {&gpu, 1});
+    return device;
+  };
+  EXPECT_EQ(corrected(8 * GiB, 3 * GiB, false).free_bytes, 5 * GiB);
+  EXPECT_EQ(corrected(4 * GiB, 3 * GiB, false).free_bytes, 4 * GiB);
+  EXPECT_EQ(corrected(std::nullopt, 3 * GiB, false).free_bytes, 5 * GiB);
+  EXPECT_EQ(corrected(std::nullopt, std::nullopt, false).free_bytes, std::nullopt);
+  EXPECT_EQ(corrected(16 * GiB, 0, true).kind, DeviceKind::integrated_gpu);
+  EXPECT_EQ(corrected(16 * GiB, 0, true).free_bytes, 16 * GiB);
+}
+
 TEST(ApuBudget, IsTheCarveOutAndWhatCanBeBorrowed) {
   const auto budget = [](DeviceInfo device, system::Pool vram, system::Pool gtt, std::uint64_t available) {
     const system::Gpu gpu{.pci_address = apu.pci_address, .vram = vram, .gtt = gtt};

@@ -1,6 +1,7 @@
 // A Vulkan layer under which any driver is a discrete card, with the fault that FAULT names. FAULT_AMOUNT is how many
 // submissions go well first, or the size of the small heap in MiB. It serves one instance and one device at a time.
 // The fault "slow" alone serves several: see delays.h. FAULT_AMOUNT is then the nanoseconds that a workgroup takes.
+// CARD_BUS gives the card a PCI address.
 // ALLOCATION_LOG names a file for the bytes of unmapped memory that were allocated at the last submission.
 // PIPELINE_LOG names a file that gets a hash of each pipeline that is bound. KNOWN_PIPELINES names such a file: any
 // pipeline that it lacks is a newcomer, and takes half the time.
@@ -277,9 +278,10 @@ void get_properties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties* properties
 VkResult list_extensions(VkPhysicalDevice gpu, const char* layer, std::uint32_t* count, VkExtensionProperties* listed) {
   const VkResult result = NEXT(vkEnumerateDeviceExtensionProperties)(gpu, layer, count, listed);
   if (listed == nullptr || std::getenv("CARD_HAS_MATRICES") != nullptr) return result;
-  const auto* end = std::remove_if(listed, listed + *count, [](const VkExtensionProperties& extension) {
+  auto* end = std::remove_if(listed, listed + *count, [](const VkExtensionProperties& extension) {
     return std::string_view(extension.extensionName).find("cooperative_matrix") != std::string_view::npos;
   });
+  if (std::getenv("CARD_BUS") != nullptr && end != listed + *count) *end++ = {VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2};
   *count = end - listed;
   return result;
 }
@@ -288,6 +290,9 @@ VkResult list_extensions(VkPhysicalDevice gpu, const char* layer, std::uint32_t*
 void get_more_properties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties2* properties) {
   static std::map<VkPhysicalDevice, std::uint8_t> numbers;
   NEXT(vkGetPhysicalDeviceProperties2)(gpu, properties);
+  auto* pci = static_cast<VkPhysicalDevicePCIBusInfoPropertiesEXT*>(properties->pNext);
+  if (pci != nullptr && pci->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
+    pci->pciBus = std::stoul(std::getenv("CARD_BUS"));
   auto* ids = static_cast<VkPhysicalDeviceIDProperties*>(properties->pNext);
   if (ids != nullptr && ids->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES && has_fault("slow"))
     ids->deviceUUID[VK_UUID_SIZE - 1] += numbers.try_emplace(gpu, numbers.size()).first->second;

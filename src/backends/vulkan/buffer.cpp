@@ -8,11 +8,22 @@
 #include "base/units.h"
 
 namespace candor::vulkan {
+namespace {
 
-Buffer::Buffer(const Context& context, std::uint64_t bytes, MemoryUse use) {
+struct Handles {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> buffer;
+};
+
+}  // namespace
+
+VkBuffer handle_of(const gpu::Buffer& buffer) { return *static_cast<const Handles*>(buffer.handle.get())->buffer; }
+
+gpu::Buffer make_buffer(const Context& context, std::uint64_t bytes, MemoryUse use) {
   const std::string action = fmt::format("allocate {}", format_bytes(bytes));
   VkDevice device = context.device();
-  auto& [memory, buffer] = *handles_;
+  const auto handles = std::make_shared<Handles>();
+  auto& [memory, buffer] = *handles;
   buffer = create(device, vkCreateBuffer, vkDestroyBuffer,
                   {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                    .size = std::max<std::uint64_t>(bytes, 1),
@@ -28,10 +39,9 @@ Buffer::Buffer(const Context& context, std::uint64_t bytes, MemoryUse use) {
              {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, .allocationSize = needs.size, .memoryTypeIndex = *type},
              action);
   check(vkBindBufferMemory(device, *buffer, *memory, 0), action);
-  if (use == MemoryUse::device) return;
   void* mapped = nullptr;
-  check(vkMapMemory(device, *memory, 0, VK_WHOLE_SIZE, 0, &mapped), action);
-  data_ = static_cast<std::byte*>(mapped);
+  if (use != MemoryUse::device) check(vkMapMemory(device, *memory, 0, VK_WHOLE_SIZE, 0, &mapped), action);
+  return {handles, bytes, static_cast<std::byte*>(mapped)};
 }
 
 }  // namespace candor::vulkan

@@ -7,6 +7,8 @@
 namespace candor::vulkan {
 namespace {
 
+using gpu::Bindings;
+
 constexpr const char* recording = "record commands";
 
 // At this, recent Linux and Windows kill the running kernels, and some drivers then carry on as if nothing had
@@ -24,8 +26,9 @@ void memory_barrier(VkCommandBuffer buffer, VkPipelineStageFlags later_stages, V
 
 }  // namespace
 
-Commands::Commands(const Context& context)
+Commands::Commands(const Context& context, Pipelines& pipelines)
     : context_(context),
+      pipelines_(pipelines),
       pool_(
           create(context.device(), vkCreateCommandPool, vkDestroyCommandPool,
                  {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.gpu().queue_family},
@@ -63,7 +66,7 @@ void Commands::begin(std::size_t dispatches, std::size_t submissions, std::size_
     most_stamps_ = stamps;
   }
   if (submissions > most_submissions_) {
-    markers_.emplace(context_, sizeof(std::uint32_t) * submissions, MemoryUse::download);
+    markers_ = make_buffer(context_, sizeof(std::uint32_t) * submissions, MemoryUse::download);
     most_submissions_ = submissions;
   }
   used_ = 0;
@@ -100,7 +103,7 @@ void Commands::lap() { stamp(Stamp::lap); }
 
 void Commands::end_submission() {
   barrier();
-  vkCmdFillBuffer(current(), markers_->handle(), sizeof(std::uint32_t) * (used_ - 1), sizeof(std::uint32_t), ~0U);
+  vkCmdFillBuffer(current(), handle_of(markers_), sizeof(std::uint32_t) * (used_ - 1), sizeof(std::uint32_t), ~0U);
   memory_barrier(current(), VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   stamp(Stamp::end);
   check(vkEndCommandBuffer(current()), recording);
@@ -112,16 +115,16 @@ void Commands::barrier() {
                      VK_ACCESS_TRANSFER_WRITE_BIT);
 }
 
-void Commands::copy(const Buffer& from, const Buffer& to, const VkBufferCopy& range) {
-  if (range.size > 0) vkCmdCopyBuffer(current(), from.handle(), to.handle(), 1, &range);
+void Commands::copy(const gpu::Buffer& from, const gpu::Buffer& to, const gpu::CopyRange& range) {
+  const VkBufferCopy region{range.from_offset, range.to_offset, range.bytes};
+  if (range.bytes > 0) vkCmdCopyBuffer(current(), handle_of(from), handle_of(to), 1, &region);
 }
 
-void Commands::fill(const Buffer& buffer, std::uint32_t word) {
-  vkCmdFillBuffer(current(), buffer.handle(), 0, VK_WHOLE_SIZE, word);
+void Commands::fill(const gpu::Buffer& buffer, std::uint32_t word) {
+  vkCmdFillBuffer(current(), handle_of(buffer), 0, VK_WHOLE_SIZE, word);
 }
 
-void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span<const Buffer> arenas,
-                        const Buffer& step_table, const Buffer& codebooks) {
+void Commands::dispatch(const gpu::Dispatch& dispatch, const gpu::StageMemory& memory) {
   const VkDescriptorSetAllocateInfo info{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                          .descriptorPool = *descriptors_,
                                          .descriptorSetCount = 1,
@@ -129,18 +132,9 @@ void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span
   VkDescriptorSet set = VK_NULL_HANDLE;
   check(vkAllocateDescriptorSets(context_.device(), &info, &set), recording);
 
-  // A binding that the kernel does not touch must still be valid, so it gets the step table.
-  std::vector<VkDescriptorBufferInfo> buffers = {{step_table.handle(), 0, VK_WHOLE_SIZE}};
-  const Bindings& bound = dispatch.bindings;
-  const auto add = [&](const Region& region) {
-    buffers.push_back(region.bytes == 0
-                          ? buffers.front()
-                          : VkDescriptorBufferInfo{arenas[region.arena].handle(), region.offset, region.bytes});
-  };
-  for (const Region& region : {bound.in, bound.out, bound.residual, bound.cache}) add(region);
-  for (const Region& region : bound.matrices) add(region);
-  for (const Region& region : bound.vectors) add(region);
-  buffers.push_back({codebooks.handle(), 0, VK_WHOLE_SIZE});
+  std::vector<VkDescriptorBufferInfo> buffers;
+  for (const auto& [buffer, offset, bytes] : gpu::bound_ranges(dispatch.bindings, memory))
+    buffers.push_back({handle_of(*buffer), offset, bytes});
 
   std::array<VkWriteDescriptorSet, Bindings::array_sizes.size()> writes{};
   for (std::uint32_t binding = 0, first = 0; binding < writes.size(); first += Bindings::array_sizes[binding++]) {
@@ -154,7 +148,7 @@ void Commands::dispatch(const Dispatch& dispatch, VkPipeline pipeline, std::span
   vkUpdateDescriptorSets(context_.device(), writes.size(), writes.data(), 0, nullptr);
 
   VkPipelineLayout layout = context_.pipeline_layout();
-  vkCmdBindPipeline(current(), VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+  vkCmdBindPipeline(current(), VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.get(dispatch.specialization));
   vkCmdBindDescriptorSets(current(), VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1, &set, 0, nullptr);
   vkCmdPushConstants(current(), layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof dispatch.arguments, &dispatch.arguments);
   if (dispatch.first_y == 0) {
@@ -168,7 +162,7 @@ void Commands::end() { end_submission(); }
 
 void Commands::submit() {
   wait();
-  std::fill_n(markers_->data(), sizeof(std::uint32_t) * used_, std::byte{0});
+  std::fill_n(markers_.data, sizeof(std::uint32_t) * used_, std::byte{0});
   running_ = true;
   for (std::size_t index = 0; index < used_; ++index) {
     const VkSubmitInfo info{
@@ -182,7 +176,7 @@ void Commands::wait() {
   check(vkWaitForFences(context_.device(), 1, &*fence_, VK_TRUE, UINT64_MAX), "finish its work");
   check(vkResetFences(context_.device(), 1, &*fence_), "finish its work");
   running_ = false;
-  const std::span<const std::byte> markers(markers_->data(), sizeof(std::uint32_t) * used_);
+  const std::span<const std::byte> markers(markers_.data, sizeof(std::uint32_t) * used_);
   if (std::ranges::count(markers, std::byte{0}) > 0) {
     throw DeviceFault(
         fmt::format("{} did not finish its work, although its driver said so", context_.gpu().properties.deviceName),

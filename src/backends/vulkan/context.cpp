@@ -1,6 +1,6 @@
 #include "backends/vulkan/context.h"
 
-#include "backends/vulkan/dispatch.h"
+#include "gpu/dispatch.h"
 
 namespace candor::vulkan {
 namespace {
@@ -39,8 +39,8 @@ Context::Context(const Gpu& gpu, const Extension& extension) : gpu_(gpu), device
   vkGetDeviceQueue(device(), gpu.queue_family, 0, &queue_);
 
   std::vector<VkDescriptorSetLayoutBinding> bindings;
-  bindings.reserve(Bindings::array_sizes.size());
-  for (const std::uint32_t buffers : Bindings::array_sizes) {
+  bindings.reserve(gpu::Bindings::array_sizes.size());
+  for (const std::uint32_t buffers : gpu::Bindings::array_sizes) {
     bindings.push_back({.binding = static_cast<std::uint32_t>(bindings.size()),
                         .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                         .descriptorCount = buffers,
@@ -51,7 +51,8 @@ Context::Context(const Gpu& gpu, const Extension& extension) : gpu_(gpu), device
                         .bindingCount = static_cast<std::uint32_t>(bindings.size()),
                         .pBindings = bindings.data()},
                        "create a descriptor layout");
-  const VkPushConstantRange arguments{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT, .size = sizeof(Dispatch::arguments)};
+  const VkPushConstantRange arguments{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+                                      .size = sizeof(gpu::Dispatch::arguments)};
   pipeline_layout_ = create(device(), vkCreatePipelineLayout, vkDestroyPipelineLayout,
                             {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                              .setLayoutCount = 1,

@@ -5,10 +5,9 @@
 #include <set>
 #include <tuple>
 
-#include "backends/vulkan/dispatch.h"
 #include "base/error.h"
 #include "base/strings.h"
-#include "base/units.h"
+#include "gpu/dispatch.h"
 
 namespace candor::vulkan {
 namespace {
@@ -51,9 +50,10 @@ void expect_usable(const Gpu& gpu) {
     if (!met) throw Error(fmt::format("its driver lacks {}", what), "update the driver");
   };
   expect(gpu.properties.apiVersion >= VK_API_VERSION_1_1, "Vulkan 1.1");
-  expect(gpu.shaders.threads >= 256, "workgroups of 256 threads");
-  expect(gpu.shaders.shared_bytes >= 32 * KiB, "32 KiB of shared memory");
-  expect(limits.maxPerStageDescriptorStorageBuffers >= Bindings::count, fmt::format("{} buffers", Bindings::count));
+  expect(gpu.shaders.threads >= gpu::ShaderLimits::least_threads, "workgroups of 256 threads");
+  expect(gpu.shaders.shared_bytes >= gpu::ShaderLimits::least_shared_bytes, "32 KiB of shared memory");
+  expect(limits.maxPerStageDescriptorStorageBuffers >= gpu::Bindings::count,
+         fmt::format("{} buffers", gpu::Bindings::count));
   expect(features.shaderStorageBufferArrayDynamicIndexing == VK_TRUE, "arrays of buffers");
 }
 
@@ -81,10 +81,11 @@ void choose_subgroup_size(Gpu& gpu) {
   VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &control};
   vkGetPhysicalDeviceFeatures2(gpu.handle, &features);
 
+  constexpr VkFlags operations = VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT;
   const bool choice = sizes.minSubgroupSize < sizes.maxSubgroupSize;
   const std::uint32_t size = std::clamp(32U, sizes.minSubgroupSize, sizes.maxSubgroupSize);
   if ((subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0 ||
-      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) == 0 || size > 64 ||
+      (subgroups.supportedOperations & operations) != operations || size > 64 ||
       control.computeFullSubgroups == VK_FALSE || control.subgroupSizeControl == VK_FALSE ||
       (choice && (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) == 0)) {
     return;
@@ -164,8 +165,8 @@ void describe(Gpu& gpu) {
   const VkPhysicalDeviceLimits& limits = gpu.properties.limits;
   gpu.shaders = {.threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
                  .shared_bytes = limits.maxComputeSharedMemorySize};
-  // A fifth or less of the peak of the slowest Radeons of each kind.
-  gpu.assumed_cost_per_second = gpu.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 1e11 : 3e10;
+  gpu.assumed_cost_per_second =
+      gpu::assume_cost_per_second(gpu.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
   expect_usable(gpu);
   choose_queue(gpu);
 

@@ -7,18 +7,11 @@
 
 #include "backends/vulkan/api.h"
 #include "backends/vulkan/multipliers.h"
+#include "gpu/queue.h"
 
 namespace candor::vulkan {
 
-// What decides the shapes of the kernels.
-struct ShaderLimits {
-  std::uint32_t threads = 0;  // In a workgroup.
-  std::uint32_t shared_bytes = 0;
-  std::optional<std::uint32_t> subgroup_size;  // None where the subgroup rung cannot run or cannot be trusted.
-  std::uint32_t band_threads = 32;             // Threads that read neighbouring rows together: whole subgroups.
-  std::optional<std::uint32_t> compute_units;  // Only AMD's and NVIDIA's drivers say.
-  Multipliers multipliers;
-};
+using gpu::MemoryUse;
 
 // A physical device, and what it said of itself when it was found.
 struct Gpu {
@@ -34,8 +27,8 @@ struct Gpu {
 
   std::uint32_t queue_family = 0;
   std::uint32_t timestamp_bits = 0;
-  double assumed_cost_per_second = 0;  // See Dispatch::cost. It paces the first step, before any was timed.
-  ShaderLimits shaders;
+  double assumed_cost_per_second = 0;  // As in gpu::Abilities.
+  gpu::ShaderLimits shaders;
   bool chooses_subgroup_size = false;   // Else it has only one.
   std::vector<const char*> extensions;  // Those to enable.
 };
@@ -45,8 +38,6 @@ std::vector<Gpu> find_gpus(std::vector<std::string>& problems);
 
 // Of a card that several drivers list, keeps the entry of the best driver.
 std::vector<Gpu> one_for_each_card(std::vector<Gpu> gpus);
-
-enum class MemoryUse { device, upload, download };
 
 // The best of the memory types whose bits are set in `allowed`.
 std::optional<std::uint32_t> choose_memory_type(const VkPhysicalDeviceMemoryProperties& memory, MemoryUse use,

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <optional>
-
 #include "backends/vulkan/api.h"
+#include "gpu/limits.h"
 
-// The ways to multiply that only some GPUs have.
+// Which of gpu::Multipliers a driver offers.
 namespace candor::vulkan {
 
-// A subgroup multiplies [m, k] by [k, n] at once. Each is 8 or 16, and k may be 32.
-struct MatrixShape {
-  std::uint32_t m = 0, n = 0, k = 0;
-};
-
-struct Multipliers {
-  bool integer_dot = false;                  // Of four signed bytes with four.
-  std::optional<MatrixShape> f16_matrices;   // With fp32 sums.
-  std::optional<MatrixShape> int8_matrices;  // With int32 sums.
-};
+using gpu::MatrixShape;
+using gpu::Multipliers;
 
 struct Gpu;
 

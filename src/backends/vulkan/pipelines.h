@@ -1,11 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <set>
 
 #include "backends/vulkan/context.h"
-#include "backends/vulkan/dispatch.h"
+#include "gpu/programs.h"
 
 namespace candor::vulkan {
 
@@ -15,21 +13,22 @@ class Pipelines {
   // An empty path keeps nothing.
   Pipelines(const Context& context, std::filesystem::path cache_file, VkPipelineCreateFlags flags = 0);
 
-  VkPipeline get(const Specialization& specialization);
-  // Compiles those that are new on several cores at once. Returns those that the driver could not compile.
-  std::set<Specialization> compile_together(const std::set<Specialization>& specializations);
+  VkPipeline get(const gpu::Specialization& specialization);
+  gpu::Programs& programs() { return programs_; }
   // A failure only costs time, so it is a notice.
   void save_cache();
 
  private:
-  Owned<VkPipeline> compile(const Specialization& specialization) const;
+  Owned<VkPipeline> compile(const gpu::Specialization& specialization) const;
 
   const Context& context_;
   std::filesystem::path cache_file_;
   VkPipelineCreateFlags flags_;
   std::size_t saved_bytes_ = 0;
   Owned<VkPipelineCache> cache_;
-  std::map<Specialization, Owned<VkPipeline>> pipelines_;
+  gpu::Programs programs_{[this](const gpu::Specialization& specialization) {
+    return std::make_shared<Owned<VkPipeline>>(compile(specialization));
+  }};
 };
 
 // One for each GPU model and driver build.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "device/posing_device.h"
+#include "engine/discovery.h"
 #include "engine/stored_settings.h"
 
 namespace candor::server {
@@ -26,7 +27,7 @@ class Planner {
     if (settings_.context && !worker.is_fixed) settings_.context = std::min(*settings_.context, ceiling_);
     settings_ = with_stored_settings(settings_);
 
-    real_ = discover_devices(settings_.devices.threads);
+    real_ = discover_devices_for(settings_.devices);
     DeviceList roomier = real_;
     for (std::shared_ptr<Device>& device : roomier.devices) {
       DeviceInfo info = device->info();

@@ -1,4 +1,4 @@
-candor_test_program(vulkan candor_conformance candor_verify candor_vulkan)
+candor_test_program(vulkan candor_conformance candor_gpu_conformance candor_vulkan)
 
 set(layer_settings VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 

@@ -24,13 +24,12 @@ extern "C" const char* __lsan_default_suppressions() { return "leak:libLLVM"; }
 namespace candor::test {
 namespace {
 
-using vulkan::Buffer;
+using gpu::MemoryUse;
 using vulkan::Commands;
 using vulkan::Context;
 using vulkan::find_gpus;
 using vulkan::Gpu;
 using vulkan::make_device;
-using vulkan::MemoryUse;
 using vulkan::Pipelines;
 
 const Gpu& first_gpu() {
@@ -73,9 +72,10 @@ TEST(Vulkan, HasTheSubgroupSizeThatTheRunIsFor) {
 TEST(Vulkan, TheValidationLayerNoticesAMissingBarrier) {
   if (std::getenv("VK_INSTANCE_LAYERS") == nullptr) GTEST_SKIP() << "this run is without the layer";
   const Context context(first_gpu());
-  const Buffer buffer(context, 256, MemoryUse::device);
-  Commands commands(context);
-  commands.begin();
+  Pipelines pipelines(context, {});
+  const gpu::Buffer buffer = make_buffer(context, 256, MemoryUse::device);
+  Commands commands(context, pipelines);
+  commands.begin_transfers();
   testing::internal::CaptureStdout();
   commands.fill(buffer, 0);
   commands.fill(buffer, 0);

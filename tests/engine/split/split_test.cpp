@@ -1,6 +1,7 @@
 // Run with two software Vulkan drivers, which are two devices.
 #include <gtest/gtest.h>
 
+#include "engine/discovery.h"
 #include "engine/fixture.h"
 #include "engine/memory_plan.h"
 

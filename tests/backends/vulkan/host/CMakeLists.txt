@@ -1,1 +1,1 @@
-candor_test(vulkan_host candor_models candor_placement candor_vulkan)
+candor_test(vulkan_host candor_vulkan)

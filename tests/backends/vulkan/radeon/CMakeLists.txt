@@ -1,5 +1,5 @@
-add_library(candor_radeon STATIC compiler.cpp plans.cpp)
-target_link_libraries(candor_radeon PUBLIC candor_vulkan candor_placement)
+add_library(candor_radeon STATIC compiler.cpp)
+target_link_libraries(candor_radeon PUBLIC candor_vulkan candor_gpu_plans)
 add_executable(radeon_test radeon_test.cpp)
 target_link_libraries(radeon_test PRIVATE candor_radeon GTest::gtest_main)
 add_executable(radeon_listings listings.cpp)

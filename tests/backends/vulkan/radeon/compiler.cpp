@@ -1,7 +1,5 @@
 #include "compiler.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -72,11 +70,6 @@ std::string RadeonCompiler::assembly(const Specialization& specialization) {
   form->pData = text.data();
   fetch();
   return text.substr(0, text.find('\0'));
-}
-
-std::string name_of(const Specialization& specialization) {
-  const Variant& variant = shader_of(specialization).variant;
-  return fmt::format("{}.{}({})", variant.kernel, variant.rung, fmt::join(specialization.constants, " "));
 }
 
 }  // namespace candor::vulkan

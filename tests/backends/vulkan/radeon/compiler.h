@@ -7,6 +7,8 @@
 
 namespace candor::vulkan {
 
+using gpu::Specialization;
+
 // Compiles pipelines for a Radeon that is not there. RADV does that when RADV_FORCE_FAMILY names a chip.
 class RadeonCompiler {
  public:
@@ -28,8 +30,5 @@ class RadeonCompiler {
   Context context_;
   Pipelines pipelines_;
 };
-
-// "matvec.subgroup(12 12 3584)"
-std::string name_of(const Specialization& specialization);
 
 }  // namespace candor::vulkan

@@ -7,10 +7,12 @@
 #include <regex>
 
 #include "compiler.h"
-#include "plans.h"
+#include "gpu/plans/plans.h"
 
 namespace candor::vulkan {
 namespace {
+
+using namespace gpu;
 
 struct Case {
   std::string name;
@@ -69,10 +71,10 @@ void list(const std::string& family, const std::regex& wanted, bool every_choice
   RadeonCompiler compiler(family, RadeonCompiler::Keep::assembly);
   const Gpu& gpu = compiler.gpu();
   for (const Case& item : cases()) {
-    const StageLayout layout = lay_out(item.plan, gpu);
+    const StageLayout layout = lay_out(item.plan);
     for (const std::uint32_t rows : item.row_counts) {
       std::set<Specialization> seen;
-      for_each_choice(gpu, [&](Choices& choices, const std::string& departure) {
+      for_each_choice(gpu.shaders, [&](Choices& choices, const std::string& departure) {
         if (!departure.empty() && !every_choice) return;
         Lowering lowering(item.plan, layout, gpu.shaders, choices);
         for (const Dispatch& dispatch : hot(lowering.dispatches({rows, rows, 1, layout.capacity.pages}), item)) {

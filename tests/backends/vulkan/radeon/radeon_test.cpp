@@ -4,45 +4,19 @@
 #include <cstdlib>
 
 #include "compiler.h"
-#include "plans.h"
+#include "gpu/plans/plans.h"
 
 namespace candor::vulkan {
 namespace {
 
-// Between them they use every kernel.
-std::vector<Plan> common_plans() {
-  return {projections(WeightType::q4_k, WeightType::q6_k, 18944),
-          attention(7, 128),
-          attention(4, 256, CacheType::q8_0),
-          experts(WeightType::mxfp4, 32, 4, 2880, Activation::clamped_silu),
-          delta_net(128),
-          ranking(151'936)};
-}
-
-std::vector<Plan> other_plans() {
-  std::vector<Plan> plans;
-  for (const WeightTraits& type : weight_types()) plans.push_back(projections(type.type, type.type, 3584));
-  plans.push_back(projections(WeightType::q5_0, WeightType::q8_0, 576));
-  for (const std::uint32_t group : {1, 2, 3, 4, 5, 6, 8, 16}) plans.push_back(attention(group, 128));
-  for (const std::uint32_t head_width : {64, 80, 256, 512}) plans.push_back(attention(3, head_width));
-  plans.push_back(attention(8, 64));
-  for (const std::uint32_t head_width : {64, 128, 512}) plans.push_back(attention(4, head_width, CacheType::q8_0));
-  for (const std::uint32_t head_width : {64, 128, 256, 512}) plans.push_back(attention(4, head_width, CacheType::q4_0));
-  plans.push_back(experts(WeightType::q4_k, 128, 8, 2048, Activation::silu));
-  plans.push_back(experts(WeightType::q8_0, 8, 2, 2816, Activation::gelu));
-  plans.push_back(delta_net(256));
-  return plans;
-}
+using namespace gpu;
 
 // Compiling takes long. So the other plans are compiled untuned, and dealt out between the two families of an
 // instruction set, unless CANDOR_TEST_EVERY_CHOICE is set.
 std::set<Specialization> specializations(const Gpu& gpu, const std::string& family) {
   std::set<Specialization> all = {{Kernel::read, {}, Rung::plain}};
   const auto add = [&](const Plan& plan, bool every_choice) {
-    const StageLayout layout = lay_out(plan, gpu);
-    for_each_choice(gpu, [&](Choices& choices, const std::string& departure) {
-      if (every_choice || departure.empty()) all.merge(Lowering(plan, layout, gpu.shaders, choices).specializations());
-    });
+    all.merge(specializations_of(plan, gpu.shaders, every_choice));
   };
   for (const Plan& plan : common_plans()) add(plan, true);
 

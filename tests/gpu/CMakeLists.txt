@@ -1,0 +1,1 @@
+candor_test(gpu candor_models candor_placement candor_vulkan)
