@@ -20,14 +20,14 @@ program_packages=(
   g++ cmake ninja-build 'pkgconf|pkg-config' glslc ca-certificates
   'libboost1.81-dev|libboost1.83-dev' libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev libpcre2-dev libspdlog-dev
   libssl-dev libutf8proc-dev libvulkan-dev libvulkan-volk-dev nlohmann-json3-dev opencl-c-headers spirv-headers
-  libvulkan1 mesa-vulkan-drivers
+  libjs-marked node-dompurify libvulkan1 mesa-vulkan-drivers
 )
 
 requirements=(
   'g++ 12 or later, CMake 3.25 or later, Ninja, pkg-config and glslc (shaderc);'
   'the development files of Boost 1.81 or later, CLI11, libcurl, libedit, fmt, PCRE2, spdlog, OpenSSL, utf8proc, nlohmann JSON,'
-  "Vulkan and volk; Khronos's OpenCL and SPIR-V headers; and, to use a GPU, the Vulkan loader and a driver."
-  'The tests add GoogleTest, the Vulkan validation layers, Mesa, PoCL, and Python 3.11 or later with venv.'
+  "Vulkan and volk; Khronos's OpenCL and SPIR-V headers; marked and DOMPurify; and, to use a GPU, the Vulkan loader and a driver."
+  'The tests add GoogleTest, the Vulkan validation layers, Mesa, PoCL, Chromium, and Python 3.11 or later with venv.'
 )
 
 installs_packages() { [[ -z ${CANDOR_NO_INSTALL:-} ]] && command -v apt-get >/dev/null; }
@@ -71,8 +71,8 @@ install_program_packages() { install_packages "${program_packages[@]}"; }
 
 install_test_packages() {
   local packages=(libgtest-dev libgmock-dev vulkan-validationlayers pocl-opencl-icd ocl-icd-libopencl1 python3-venv)
-  # Debian's Chromium brings SwiftShader. Ubuntu has no such package, and the tests that want it skip.
-  if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-common); fi
+  # Debian's Chromium tests the page, and brings SwiftShader. Ubuntu has no such package, and the tests that want it skip.
+  if grep -qsx ID=debian /etc/os-release; then packages+=(chromium-common chromium fonts-dejavu-core); fi
   install_packages "${program_packages[@]}" "${packages[@]}"
 }
 

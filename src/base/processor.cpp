@@ -141,6 +141,11 @@ unsigned usable_cores(const fs::path& root) {
   return static_cast<unsigned>(cores);
 }
 
+std::optional<std::uint64_t> total_memory_bytes(const fs::path& root) {
+  const auto total_kib = leading_number(field(kernel_file(root / "proc/meminfo"), "MemTotal:"));
+  return total_kib ? std::optional(*total_kib * KiB) : std::nullopt;
+}
+
 std::optional<std::uint64_t> available_memory_bytes(const fs::path& root) {
   const auto available_kib = leading_number(field(kernel_file(root / "proc/meminfo"), "MemAvailable:"));
   if (!available_kib) return std::nullopt;

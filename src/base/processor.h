@@ -27,6 +27,9 @@ std::string program_stamp();
 // One thread for each physical core in the affinity mask, within the cgroup's CPU quota.
 unsigned usable_cores(const std::filesystem::path& root = "/");
 
+// Nothing if it cannot be read.
+std::optional<std::uint64_t> total_memory_bytes(const std::filesystem::path& root = "/");
+
 // Memory that can be taken without swapping, within the cgroup's limit; nothing if that cannot be read.
 std::optional<std::uint64_t> available_memory_bytes(const std::filesystem::path& root = "/");
 

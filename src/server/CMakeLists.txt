@@ -4,6 +4,23 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 candor_library(server
   PUBLIC candor_base
-  PRIVATE candor_formats candor_text candor_store candor_engine Boost::headers nlohmann_json::nlohmann_json
-    OpenSSL::Crypto)
+  PRIVATE candor_formats candor_text candor_store candor_engine candor_doctor Boost::headers
+    nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(http.cpp PROPERTIES COMPILE_DEFINITIONS CANDOR_VERSION="${PROJECT_VERSION}")
+
+# The page, with the system's libraries for Markdown and for sanitising it.
+find_file(MARKED_JS marked.umd.min.js PATHS /usr/share/javascript/marked REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+find_file(PURIFY_JS purify.min.js PATHS /usr/share/nodejs/dompurify/dist REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+file(GLOB page CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
+list(FILTER page INCLUDE REGEX "\\.(html|css|js|svg)$")
+list(TRANSFORM page REPLACE "^.*/(.*)$" "\\1=\\0" OUTPUT_VARIABLE named)
+list(APPEND named marked.js=${MARKED_JS} purify.js=${PURIFY_JS})
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded/page.inc)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DFILES=${named}" -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  DEPENDS ${page} ${MARKED_JS} ${PURIFY_JS} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+  COMMENT "Embedding the page"
+  VERBATIM)
+target_sources(candor_server PRIVATE ${embedded})
+set_source_files_properties(page_files.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -24,6 +24,7 @@ class ModelService::WorkerTicket final : public Ticket {
     try {
       if (request_) submit();
       std::optional<Event> event = inbox_->take(patience);
+      if (event && generates_) service_.generated_tokens_ += event->tokens.size();
       if (event && event->kind == Event::Kind::done) {
         event->usage.load_ns = load_time_.count();
         event->usage.total_ns = std::chrono::nanoseconds(Clock::now() - started_at_).count();
@@ -46,6 +47,7 @@ class ModelService::WorkerTicket final : public Ticket {
 
   void submit() {
     Request request = std::exchange(request_, std::nullopt).value();
+    generates_ = request.task == Task::generate;
     worker_ = service_.residents_.acquire(model_, demands_, [&] { inbox_->throw_if_cancelled(); });
     load_time_ = Clock::now() - started_at_;
     id_ = worker_->submit(std::move(request), inbox_);
@@ -75,6 +77,7 @@ class ModelService::WorkerTicket final : public Ticket {
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::shared_ptr<WorkerLink> worker_;
   std::optional<std::uint64_t> id_;
+  bool generates_ = false;
   bool is_closed_ = false;
 };
 
@@ -135,6 +138,7 @@ Counters ModelService::counters() {
   const std::lock_guard lock(mutex_);
   Counters counters = counters_;
   counters.loads = loads;
+  counters.generated_tokens = generated_tokens_;
   counters.processing = processing;
   counters.waiting = requests_ - std::min<std::uint64_t>(requests_, processing);
   return counters;

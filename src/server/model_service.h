@@ -22,6 +22,8 @@ class ModelService final : public Service {
   store::NamedModel find(const std::string& name) override;
   std::vector<Card> cards(const std::vector<store::NamedModel>& models) override { return residents_.cards(models); }
   std::vector<Running> running() override { return residents_.running(); }
+  std::vector<Fit> fits(const store::NamedModel& model) override { return residents_.fits(model); }
+  Survey survey() override { return residents_.survey(); }
   std::shared_ptr<Ticket> start(const store::NamedModel& model, const Demands& demands, Request request) override;
   void unload(const store::NamedModel& model) override;
   void check_health() override;
@@ -35,6 +37,7 @@ class ModelService final : public Service {
   std::optional<store::NamedModel> fixed_model_;
   std::size_t max_requests_;
   std::atomic<bool> is_ready_ = !fixed_model_, is_draining_ = false;
+  std::atomic<std::uint64_t> generated_tokens_ = 0;
   std::mutex mutex_;
   Counters counters_;
   std::size_t requests_ = 0;

@@ -122,9 +122,10 @@ std::uint32_t Residents::wish_of(const store::NamedModel& model) const {
   return static_cast<std::uint32_t>(std::clamp<double>(context, 0, UINT32_MAX));
 }
 
-bool Residents::serves(const Resident& resident, const store::NamedModel& model,
-                       std::optional<std::uint32_t> context) const {
+bool Residents::serves(const Resident& resident, const store::NamedModel& model, const Demands& demands) const {
+  const std::optional<std::uint32_t> context = demands.context;
   const std::uint32_t served = resident.layout.card.context;
+  if (demands.is_exact) return context == served;
   if (wish_of(model) > std::max(served, resident.largest_wish)) return false;
   if (context.value_or(0) <= std::max(served, resident.largest_demand)) return true;
   if (!settings_.fixed_key) return false;
@@ -144,10 +145,10 @@ std::shared_ptr<WorkerLink> Residents::acquire(const store::NamedModel& model, c
   Resident* resident = nullptr;
   wait(lock, check, [&] {
     resident = find(key);
-    if (resident != nullptr && !serves(*resident, model, demands.context)) resident = nullptr;
+    if (resident != nullptr && !serves(*resident, model, demands)) resident = nullptr;
     return resident != nullptr || Turn::is_free(*this);
   });
-  if (resident == nullptr) resident = &load(model, settings_.fixed_key ? std::nullopt : demands.context, lock, check);
+  if (resident == nullptr) resident = &load(model, settings_.fixed_key ? Demands() : demands, lock, check);
   resident->model = model;
   if (!settings_.fixed_key) resident->keep_alive = demands.keep_alive.value_or(resident->keep_alive);
   ++resident->users;
@@ -160,24 +161,32 @@ std::shared_ptr<WorkerLink> Residents::acquire(const store::NamedModel& model, c
           }};
 }
 
+std::vector<HeldMemory> Residents::held_memory() const {
+  std::vector<HeldMemory> held;
+  for (const Resident& resident : residents_) {
+    std::ranges::copy(resident.layout.arenas, std::back_inserter(held));
+    // The host gives memory only as it is touched.
+    held.push_back({"cpu", resident.worker->private_bytes().value_or(0)});
+  }
+  return held;
+}
+
 PlanOrder Residents::order_for(const store::NamedModel& model) const {
   PlanOrder order{model.name, model.path.string(), settings_.fixed_key.value_or(model.name), model.layers.go_template,
                   settings_.chat_template};
   order.wished_context = wish_of(model);
-  for (const Resident& resident : residents_) {
-    std::ranges::copy(resident.layout.arenas, std::back_inserter(order.held));
-    // The host gives memory only as it is touched.
-    order.held.push_back({"cpu", resident.worker->private_bytes().value_or(0)});
-  }
+  order.held = held_memory();
   return order;
 }
 
-Residents::Resident& Residents::load(const store::NamedModel& model, std::optional<std::uint32_t> context, Lock& lock,
+Residents::Resident& Residents::load(const store::NamedModel& model, const Demands& demands, Lock& lock,
                                      FunctionRef<void()> check) {
   const Turn turn(*this, lock);
+  const std::optional<std::uint32_t> context = demands.context;
   const std::string key = key_of(model);
   PlanOrder order = order_for(model);
   order.least_context = context;
+  order.is_exact = demands.is_exact;
   order.wished_context = std::max(order.wished_context, known_card(model).value_or(Card()).context);
   bool is_on_gpu = false;
   auto worker = std::make_unique<WorkerLink>(settings_.worker_arguments);
@@ -194,7 +203,7 @@ Residents::Resident& Residents::load(const store::NamedModel& model, std::option
   const Layout planned = ask(order);
   is_on_gpu = uses_gpu(planned);
   Resident* const smaller = find(key);
-  if (smaller != nullptr && planned.card.context <= smaller->layout.card.context) {
+  if (smaller != nullptr && !demands.is_exact && planned.card.context <= smaller->layout.card.context) {
     smaller->largest_demand = std::max(smaller->largest_demand, context.value_or(0));
     smaller->largest_wish = std::max(smaller->largest_wish, order.wished_context);
     return *smaller;
@@ -206,7 +215,7 @@ Residents::Resident& Residents::load(const store::NamedModel& model, std::option
   places.reserve(layout.devices.size());
   for (const DevicePart& part : layout.devices) places.push_back(fmt::format("{} ({})", part.id, part.name));
   log::info(fmt::format("{} on {}, context {} tokens", model.name, join(places, " and "), layout.card.context));
-  if (layout.card.context < order.wished_context) {
+  if (layout.card.context < order.wished_context && !demands.is_exact) {
     log::notice(
         fmt::format("its Modelfile, or what clients were told, has a context of {} tokens, which cannot be served",
                     order.wished_context));
@@ -317,6 +326,28 @@ std::vector<Card> Residents::cards(const std::vector<store::NamedModel>& models)
     if (!answer.failed && !is_loading_ && loads_ == loads_before) cards_[card_key_of(model)] = answer.layout.card;
   }
   return cards;
+}
+
+std::vector<Fit> Residents::fits(const store::NamedModel& model) {
+  const std::lock_guard alone(fitting_);
+  Lock lock(mutex_);
+  PlanOrder order = order_for(model);
+  order.wants_fits = true;
+  lock.unlock();
+  const WorkerLink::Answer answer = WorkerLink(settings_.worker_arguments).ask(order, settings_.load_patience);
+  if (answer.failed) throw without_path(*answer.failed, model);
+  return answer.layout.fits;
+}
+
+Survey Residents::survey() {
+  const std::lock_guard alone(surveying_);
+  Lock lock(mutex_);
+  const SurveyOrder order{held_memory()};
+  lock.unlock();
+  const WorkerLink::Answer answer = WorkerLink(settings_.worker_arguments).ask(order, settings_.load_patience);
+  if (!answer.failed) return answer.survey;
+  throw Failure(Failure::Kind::broken, "the machine cannot be examined: " + store::without_paths(answer.failed->cause),
+                "run `candor doctor` on it");
 }
 
 std::vector<Running> Residents::running() const {

@@ -31,6 +31,8 @@ class Residents {
   void unload(const store::NamedModel& model);
 
   std::vector<Card> cards(const std::vector<store::NamedModel>& models);
+  std::vector<Fit> fits(const store::NamedModel& model);
+  Survey survey();
   std::vector<Running> running() const;
   // Until a model has loaded on a GPU again.
   std::optional<std::string> gpu_failure() const;
@@ -43,18 +45,18 @@ class Residents {
 
   Resident* find(const std::string& key);
   std::uint32_t wish_of(const store::NamedModel& model) const;
-  bool serves(const Resident& resident, const store::NamedModel& model, std::optional<std::uint32_t> context) const;
+  bool serves(const Resident& resident, const store::NamedModel& model, const Demands& demands) const;
   void wait(Lock& lock, FunctionRef<void()> check, FunctionRef<bool()> is_over);
+  std::vector<HeldMemory> held_memory() const;
   PlanOrder order_for(const store::NamedModel& model) const;
   std::optional<Card> known_card(const store::NamedModel& model);
-  Resident& load(const store::NamedModel& model, std::optional<std::uint32_t> context, Lock& lock,
-                 FunctionRef<void()> check);
+  Resident& load(const store::NamedModel& model, const Demands& demands, Lock& lock, FunctionRef<void()> check);
   void make_way(const Layout& layout, Resident* replaced, Lock& lock, FunctionRef<void()> check);
   void note_end(Resident& resident, const Failed& why);
   void reap();
 
   ResidentSettings settings_;
-  std::mutex making_cards_;  // Taken before mutex_.
+  std::mutex making_cards_, fitting_, surveying_;  // Each allows one worker, and is taken before mutex_.
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Resident> residents_;

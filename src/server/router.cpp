@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "base/strings.h"
 #include "server/adapters.h"
+#include "server/page.h"
 #include "server/store_routes.h"
 
 namespace candor::server {
@@ -20,14 +21,16 @@ struct Route {
   bool needs_key = true;
 };
 
-void greet(Exchange& exchange, Service& /*service*/) {
-  exchange.respond(200, "text/plain; charset=utf-8", "Ollama is running");  // Clients look for these words.
-}
-
 constexpr std::string_view get = "GET, HEAD", post = "POST";
 
 constexpr auto routes = std::to_array<Route>({
-    {get, "/", Protocol::ollama, greet, false},
+    {get, "/", Protocol::ollama, page::front, false},
+    {get, "/page/*", Protocol::ollama, page::file, false},
+    {get, "/candor/status", Protocol::ollama, page::status},
+    {get, "/candor/machine", Protocol::ollama, page::machine},
+    {post, "/candor/fit", Protocol::ollama, page::fit},
+    {post, "/candor/load", Protocol::ollama, page::load},
+
     {get, "/api/version", Protocol::ollama, nullptr},
     {post, "/api/chat", Protocol::ollama, ollama::chat},
     {post, "/api/generate", Protocol::ollama, ollama::generate},

@@ -5,6 +5,7 @@
 
 #include "server/failure.h"
 #include "server/request.h"
+#include "server/survey.h"
 #include "store/library.h"
 
 // What the protocols are adapters over. Every call may come from any thread, may block, and may throw a Failure.
@@ -26,7 +27,17 @@ struct DevicePart {
   std::uint32_t layers = 0;
   std::uint64_t bytes = 0;
   std::optional<std::uint64_t> budget_bytes;
+  std::uint64_t weight_bytes = 0, cache_bytes = 0;  // Of `bytes`.
   std::string verification;  // "verified", "verified with replacements", "partly verified"; empty for the CPU.
+};
+
+// What a model would take with one context.
+struct Fit {
+  std::uint32_t context = 0;
+  bool fits = false;
+  bool is_default = false;
+  std::vector<DevicePart> devices;
+  std::string problem;  // If it cannot even be laid out. Then it has no devices.
 };
 
 struct Running {
@@ -41,11 +52,13 @@ struct Running {
 struct Demands {
   std::optional<std::uint32_t> context;                     // num_ctx
   std::optional<std::chrono::duration<double>> keep_alive;  // Negative is for ever.
+  bool is_exact = false;                                    // A larger context will not do either.
 };
 
 struct Counters {
   std::uint64_t prompt_tokens = 0, cached_tokens = 0, reply_tokens = 0;  // Here the prompt's exclude the cached.
   double prompt_seconds = 0, reply_seconds = 0;
+  std::uint64_t generated_tokens = 0;  // As they come, whatever becomes of their request.
   std::uint64_t finished = 0, failed = 0, cancelled = 0, loads = 0;
   std::uint64_t processing = 0, waiting = 0;  // Now.
 };
@@ -72,6 +85,9 @@ class Service {
   // One for each. It loads nothing.
   virtual std::vector<Card> cards(const std::vector<store::NamedModel>& models) = 0;
   virtual std::vector<Running> running() = 0;
+  // From a small context to the model's limit, as if the other models were gone. It loads nothing.
+  virtual std::vector<Fit> fits(const store::NamedModel& model) = 0;
+  virtual Survey survey() = 0;
 
   // Returns at once. The model is loaded, if need be, during the ticket's first next(), which may then overstay.
   virtual std::shared_ptr<Ticket> start(const store::NamedModel& model, const Demands& demands, Request request) = 0;

@@ -122,6 +122,8 @@ Json device_part(const DevicePart& part) {
           {"is_gpu", part.is_gpu},
           {"layers", part.layers},
           {"bytes", part.bytes},
+          {"weight_bytes", part.weight_bytes},
+          {"kv_cache_bytes", part.cache_bytes},
           {"budget_bytes", part.budget_bytes ? Json(*part.budget_bytes) : Json()},
           {"verification", part.verification.empty() ? Json() : Json(part.verification)}};
 }
@@ -178,16 +180,20 @@ void show(Exchange& exchange, Service& service) {
   respond_json(exchange, shown);
 }
 
-void ps(Exchange& exchange, Service& service) {
+Json describe_parts(const std::vector<DevicePart>& parts) {
+  Json devices = Json::array();
+  for (const DevicePart& part : parts) devices.push_back(device_part(part));
+  return devices;
+}
+
+Json describe_running(Service& service) {
   Json listed = Json::array();
   for (const Running& running : service.running()) {
     std::uint64_t bytes = 0;
     std::uint64_t gpu_bytes = 0;
-    Json devices = Json::array();
     for (const DevicePart& part : running.devices) {
       bytes += part.bytes;
       gpu_bytes += part.is_gpu ? part.bytes : 0;
-      devices.push_back(device_part(part));
     }
     Json notices = Json::array();
     for (const std::string& notice : running.notices)
@@ -202,10 +208,12 @@ void ps(Exchange& exchange, Service& service) {
                       {"context_length", running.context},
                       {"expires", running.expires_at.has_value()},
                       {"sequences", running.sequences},
-                      {"devices", devices},
+                      {"devices", describe_parts(running.devices)},
                       {"notices", notices}});
   }
-  respond_json(exchange, {{"models", listed}});
+  return listed;
 }
+
+void ps(Exchange& exchange, Service& service) { respond_json(exchange, {{"models", describe_running(service)}}); }
 
 }  // namespace candor::server::store_routes

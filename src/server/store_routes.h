@@ -10,6 +10,10 @@ namespace candor::server::store_routes {
 // "model", or its older spelling "name".
 std::string named_model(const Field& body);
 
+// The list of /api/ps, and the devices of one of its models.
+Json describe_running(Service& service);
+Json describe_parts(const std::vector<DevicePart>& parts);
+
 void tags(Exchange& exchange, Service& service);
 void show(Exchange& exchange, Service& service);
 void ps(Exchange& exchange, Service& service);

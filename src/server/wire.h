@@ -22,6 +22,12 @@ struct PlanOrder {
   std::optional<std::uint32_t> least_context;  // num_ctx
   std::uint32_t wished_context = 0;            // Its Modelfile's, or what was advertised. Taken if it fits.
   std::vector<HeldMemory> held;                // By other workers, which can make way; so it counts as free.
+  bool is_exact = false;                       // Then `least_context` is also the most.
+  bool wants_fits = false;                     // And nothing else. No LoadOrder may follow.
+};
+
+struct SurveyOrder {
+  std::vector<HeldMemory> held;
 };
 
 struct LoadOrder {};
@@ -35,15 +41,16 @@ struct Cancel {
   std::uint64_t id = 0;
 };
 
-using Order = std::variant<PlanOrder, LoadOrder, Submit, Cancel>;
+using Order = std::variant<PlanOrder, SurveyOrder, LoadOrder, Submit, Cancel>;
 
-// The answer to either order.
+// The answer to a PlanOrder or a LoadOrder.
 struct Layout {
   Card card;
   std::uint32_t sequences = 0;
   std::vector<DevicePart> devices;
   bool accepts_smaller_context = false;  // Than a request's num_ctx.
   std::vector<HeldMemory> arenas;        // Once loaded: what it surely holds of each GPU, which leaves out the reserve.
+  std::vector<Fit> fits;
 };
 
 struct Progress {
@@ -73,7 +80,7 @@ struct Workload {
 };
 
 // A Card comes before the failure of a plan, if the model could be read.
-using Report = std::variant<Layout, Card, Progress, Failed, Notice, Workload>;
+using Report = std::variant<Layout, Survey, Card, Progress, Failed, Notice, Workload>;
 
 std::string encode(const Order& order);
 std::string encode(const Report& report);

@@ -70,6 +70,7 @@ WorkerLink::Answer WorkerLink::ask(const Order& order, std::chrono::milliseconds
     if (const auto* card = std::get_if<Card>(&report)) answer.layout.card = *card;
     if (const auto* failed = std::get_if<Failed>(&report)) return {answer.layout, *failed};
     if (const auto* layout = std::get_if<Layout>(&report)) return {*layout};
+    if (const auto* survey = std::get_if<Survey>(&report)) return {.survey = *survey};
   }
   process_.finish(0s);
   return {.failed = Failed{.kind = Failure::Kind::broken,

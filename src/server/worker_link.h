@@ -36,6 +36,7 @@ class WorkerLink {
   struct Answer {
     Layout layout;
     std::optional<Failed> failed;
+    Survey survey;
   };
 
   explicit WorkerLink(std::vector<std::string> arguments) : process_(std::move(arguments)) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "device/posing_device.h"
 #include "engine/discovery.h"
@@ -26,6 +27,7 @@ class Planner {
     // One flag serves models of every size.
     if (settings_.context && !worker.is_fixed) settings_.context = std::min(*settings_.context, ceiling_);
     settings_ = with_stored_settings(settings_);
+    if (order.is_exact) settings_.context = std::min(order.least_context.value_or(ceiling_), ceiling_);
 
     real_ = discover_devices_for(settings_.devices);
     DeviceList roomier = real_;
@@ -37,8 +39,9 @@ class Planner {
       device = std::make_shared<PosingDevice>(*device, info);
     }
     choice_ = choose_devices(roomier, settings_.devices);
-    // Each sequence of a model with windows or states takes memory of its own.
-    if (!worker.sequences && !arrange(settings_.context).fits()) settings_.sequences = 1;
+    may_serve_one_ = !worker.sequences;
+    usual_sequences_ = settings_.sequences;
+    settle_sequences(settings_.context);
   }
 
   Planned plan(const PlanOrder& order) {
@@ -48,7 +51,7 @@ class Planner {
       if (plan.fits() && plan.context >= context) return;
       if (LoadPlan other = arrange(context); other.fits()) plan = std::move(other);
     };
-    if (plan.fits()) grow_to(std::min(order.wished_context, ceiling_));
+    if (plan.fits() && !order.is_exact) grow_to(std::min(order.wished_context, ceiling_));
     if (order.least_context) grow_to(std::min(*order.least_context, ceiling_));
     if (const std::uint32_t least = order.least_context.value_or(0);
         least > 0 && !may_shrink && (!plan.fits() || plan.context < least))
@@ -63,20 +66,64 @@ class Planner {
             settings_};
   }
 
+  std::vector<Fit> list_fits() {
+    constexpr std::uint32_t smallest_context = 512;
+    const LoadPlan usual = arrange(settings_.context);
+    if (may_serve_one_) settings_.sequences = 1;
+    std::set<std::uint32_t> contexts = {usual.context, largest_fitting(), ceiling_};
+    contexts.erase(0);
+    for (std::uint64_t context = smallest_context; context < ceiling_; context *= 2)
+      contexts.insert({static_cast<std::uint32_t>(context),
+                       static_cast<std::uint32_t>(std::min<std::uint64_t>(context * 3 / 2, ceiling_))});
+    std::vector<Fit> all;
+    for (const std::uint32_t context : contexts) {
+      Fit& fit = all.emplace_back(Fit{.context = context, .is_default = context == usual.context});
+      try {
+        settle_sequences(context);
+        const LoadPlan plan = arrange(context);
+        fit.fits = plan.fits() && plan.context >= context;
+        fit.devices = parts_of(plan);
+      } catch (const Error& error) {
+        fit.problem = error.cause();
+      }
+    }
+    return all;
+  }
+
  private:
+  // Each sequence of a model with windows or states takes memory of its own.
+  void settle_sequences(std::optional<std::uint32_t> context) {
+    settings_.sequences = usual_sequences_;
+    if (may_serve_one_ && !arrange(context).fits()) settings_.sequences = 1;
+  }
+
   LoadPlan arrange(std::optional<std::uint32_t> context) const {
     EngineSettings settings = settings_;
     settings.context = context;
     return arrange_load(file_, settings, choice_);
   }
 
-  // Returns if no context fits at all.
-  void refuse_context(std::uint32_t wanted) const {
+  // A cache can be too large for a GPU to address, which is an Error.
+  bool fits(std::uint32_t context) const {
+    try {
+      return arrange(context).fits();
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // 0 if none does.
+  std::uint32_t largest_fitting() const {
     std::uint32_t fitting = 0;
     for (std::uint32_t step = std::bit_floor(ceiling_); step >= Arranger::context_step; step /= 2) {
-      if (fitting + step <= ceiling_ && arrange(fitting + step).fits()) fitting += step;
+      if (fitting + step <= ceiling_ && fits(fitting + step)) fitting += step;
     }
-    if (arrange(ceiling_).fits()) fitting = ceiling_;
+    return fits(ceiling_) ? ceiling_ : fitting;
+  }
+
+  // Returns if no context fits at all.
+  void refuse_context(std::uint32_t wanted) const {
+    const std::uint32_t fitting = largest_fitting();
     if (fitting == 0) return;
     throw context_refusal(settings_.model_name, wanted, fitting,
                           fitting == ceiling_ ? "the model was made for no more" : "more does not fit the memory");
@@ -85,6 +132,8 @@ class Planner {
   const ModelFile& file_;
   EngineSettings settings_;
   std::uint32_t ceiling_ = 0;
+  std::uint32_t usual_sequences_ = 0;
+  bool may_serve_one_ = false;
   DeviceList real_;  // Those that `choice_` poses as.
   DeviceChoice choice_;
 };
@@ -92,7 +141,9 @@ class Planner {
 }  // namespace
 
 Planned plan_serving(const OpenModel& model, const WorkerSettings& settings, const PlanOrder& order) {
-  Planned planned = Planner(model, settings, order).plan(order);
+  Planner planner(model, settings, order);
+  if (order.wants_fits) return {.layout = {.fits = planner.list_fits()}};
+  Planned planned = planner.plan(order);
   const std::uint32_t context = planned.layout.card.context;
   planned.layout.card = model.card();
   planned.layout.card.context = context;
@@ -103,8 +154,8 @@ std::vector<DevicePart> parts_of(const LoadPlan& plan) {
   std::vector<DevicePart> parts;
   for (const DeviceUse& use : plan.uses) {
     const DeviceInfo& info = use.device->info();
-    parts.push_back(
-        {info.id, info.identity(), info.name, info.is_gpu(), use.layers, use.total_bytes(), use.budget_bytes});
+    parts.push_back({info.id, info.identity(), info.name, info.is_gpu(), use.layers, use.total_bytes(),
+                     use.budget_bytes, use.weight_bytes, use.cache_bytes});
   }
   return parts;
 }

@@ -4,6 +4,7 @@
 #include "engine/stored_settings.h"
 #include "server/worker/planning.h"
 #include "server/worker/serving.h"
+#include "server/worker/surveying.h"
 
 namespace candor::server {
 namespace {
@@ -51,6 +52,8 @@ void run_worker(const WorkerSettings& settings) {
     try {
       if (std::holds_alternative<LoadOrder>(order))
         return load_and_serve(channel, model.value(), settings, planned.value());
+      if (const auto* survey = std::get_if<SurveyOrder>(&order))
+        return channel.send(encode(Report(take_survey(*survey))));
       const auto& plan = std::get<PlanOrder>(order);
       model.emplace(plan, settings);
       planned = plan_serving(*model, settings, plan);

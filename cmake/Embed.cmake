@@ -1,0 +1,10 @@
+# cmake -DOUTPUT=FILE "-DFILES=NAME=PATH;..." -P Embed.cmake writes each file as {"NAME", "bytes"sv}, for C++ to include.
+set(entries "")
+foreach(pair ${FILES})
+  string(REGEX MATCH "^([^=]*)=(.*)$" whole "${pair}")
+  set(name ${CMAKE_MATCH_1})
+  file(READ ${CMAKE_MATCH_2} digits HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escapes "${digits}")
+  string(APPEND entries "{\"${name}\", \"${escapes}\"sv},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${entries}")
