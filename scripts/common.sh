@@ -100,6 +100,19 @@ install_hip_headers() {
   rm -rf "$prefix/download"
 }
 
+# Installing the package would start a service.
+install_haproxy() {
+  local prefix=$root/.tools/haproxy
+  installs_packages && grep -qsx VERSION_CODENAME=bookworm /etc/os-release || return 0
+  install_packages liblua5.3-0 libopentracing-c-wrapper0
+  [[ ! -f $prefix/haproxy ]] || return 0
+  say "Unpacking HAProxy into .tools/haproxy"
+  rm -rf "$prefix"
+  unpack_packages bookworm "$prefix/download" haproxy
+  mv "$prefix/download/files/usr/sbin/haproxy" "$prefix"
+  rm -rf "$prefix/download"
+}
+
 # Debian 12's RADV knows neither gfx1151 nor cooperative matrices. That of its backports is unpacked into .tools/radv.
 install_radv() {
   local prefix=$root/.tools/radv work

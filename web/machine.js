@@ -44,7 +44,7 @@ function viewDevice(device) {
     );
   const facts = [
     device.id,
-    device.kind,
+    device.is_gpu ? device.kind : "",
     device.total_bytes === null ? "" : formatBytes(device.total_bytes),
     device.driver,
   ];
@@ -90,8 +90,17 @@ function showFindings(findings) {
   );
 }
 
+/**
+ * A software GPU, and a card's second API, are worth a place only while a model uses them.
+ * @param {Device} device
+ */
+function isShown(device) {
+  if (running.some((model) => model.devices.some(({ id }) => id === device.id))) return true;
+  return device.kind !== "software GPU" && devices.find(({ identity }) => identity === device.identity) === device;
+}
+
 function showDevices() {
-  byId("devices", HTMLElement).replaceChildren(...devices.map(viewDevice));
+  byId("devices", HTMLElement).replaceChildren(...devices.filter(isShown).map(viewDevice));
 }
 
 async function examine() {

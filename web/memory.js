@@ -38,7 +38,7 @@ export function memoryBar(parts, totalBytes, othersBytes) {
     );
     const segment = make("span", { className: kind });
     segment.style.width = `${(100 * (bytes ?? 0)) / Math.max(totalBytes ?? 0, taken)}%`;
-    if (kind !== "free") bar.append(segment);
+    if (kind !== "free" && bytes !== null) bar.append(segment);
   }
   return make("div", { className: "memory" }, bar, legend);
 }

@@ -30,7 +30,9 @@ export async function fetchReply(conversation, reply, signal, onChange) {
       if (!line.done) continue;
 
       const running = (await status)?.models.find(({ name }) => name === model);
-      reply.notices = [...(running?.notices ?? []), ...(line.notices ?? [])];
+      // Those of the model's load are told once in a conversation.
+      const told = new Set(conversation.messages.flatMap((message) => message.notices ?? []));
+      reply.notices = [...(running?.notices ?? []).filter((notice) => !told.has(notice)), ...(line.notices ?? [])];
       if (line.done_reason === "length") reply.notices.push("The reply reached its limit, or filled the context.");
       reply.facts = {
         model,

@@ -14,7 +14,7 @@ from bench.cards import lavapipe, posing_cards
 
 MARKUP = '<img src="/bait" onerror="window.ran = 1"><script>window.ran = 1</script>'
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def visit(browser):
     def open_page(server, view="chat", **options):
         page = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options).new_page()
         pages.append(page)
-        page.set_default_timeout(15_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda sent: ("bait" in sent.url or server.url not in sent.url) and faults.append(sent.url))

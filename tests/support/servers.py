@@ -45,7 +45,35 @@ def event_in(line):
     return json.loads(line) if line.startswith("{") else None
 
 
-class Server:
+class Client:
+    """Of whatever listens on `self.port`."""
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
+
+    def send(self, method, path, body=None, headers=None):
+        """The connection, whose response has not been read. A body that is not bytes is sent as JSON."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        encoded = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        connection.request(method, path, encoded, headers or {})
+        return connection
+
+    def request(self, method, path, body=None, headers=None):
+        connection = self.send(method, path, body, headers)
+        try:
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read().decode())
+        finally:
+            connection.close()
+
+    def get(self, path, headers=None):
+        return self.request("GET", path, headers=headers)
+
+    def post(self, path, /, **body):
+        return self.request("POST", path, body)
+
+
+class Server(Client):
     """A context manager. `runner` is a `candor` fixture. It runs on the CPU unless the flags name a device."""
 
     def __init__(self, runner, *flags, env=None, wait_for_health=True):
@@ -120,30 +148,6 @@ class Server:
         folder = self.ollama_store / "manifests/registry.ollama.ai/library" / name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "latest").write_text(json.dumps(manifest))
-
-    def connect(self):
-        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
-
-    def send(self, method, path, body=None, headers=None):
-        """The connection, whose response has not been read. A body that is not bytes is sent as JSON."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
-        encoded = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        connection.request(method, path, encoded, headers or {})
-        return connection
-
-    def request(self, method, path, body=None, headers=None):
-        connection = self.send(method, path, body, headers)
-        try:
-            response = connection.getresponse()
-            return Reply(response.status, response.headers, response.read().decode())
-        finally:
-            connection.close()
-
-    def get(self, path, headers=None):
-        return self.request("GET", path, headers=headers)
-
-    def post(self, path, /, **body):
-        return self.request("POST", path, body)
 
     def metric(self, name):
         return float(re.search(rf"^{name} (\S+)$", self.get("/metrics").text, re.MULTILINE)[1])
