@@ -3,6 +3,7 @@ project(Candor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CANDOR_TESTS "Build the tests" ON)
 option(CANDOR_WERROR "Treat compiler warnings as errors" OFF)
+option(CANDOR_EVERY_KERNEL "Refuse a glslc that cannot compile some of the kernels" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
@@ -14,6 +15,8 @@ foreach(folder
     doctor server cli)
   add_subdirectory(src/${folder})
 endforeach()
+
+add_subdirectory(packaging)
 
 if(CANDOR_TESTS)
   enable_testing()

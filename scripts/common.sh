@@ -76,6 +76,22 @@ install_test_packages() {
   install_packages "${program_packages[@]}" "${packages[@]}"
 }
 
+# install_tools FOLDER PACKAGE...: from conda-forge, into .tools/FOLDER.
+install_tools() {
+  local prefix=$root/.tools/$1 packages=("${@:2}")
+  [[ $(cat "$prefix/installed" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  command -v micromamba >/dev/null ||
+    fail "micromamba is missing; it installs ${packages[*]}" \
+      "install it; scripts/build and scripts/test do without"
+  say "Installing ${packages[*]} into .tools/$1"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+  echo "${packages[*]}" >"$prefix/installed"
+}
+
+# Debian 12's glslc and lavapipe predate cooperative matrices, and that lavapipe is slow to compile pipelines.
+install_newer_vulkan() { install_tools vulkan shaderc=2026 mesa-lavapipe=26; }
+
 # unpack_packages SUITE FOLDER PACKAGE...: into FOLDER/files, with lists of their own, so that neither the system's
 # packages nor its sources change.
 unpack_packages() {

@@ -11,6 +11,9 @@ target_include_directories(candor_gpu PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 file(WRITE ${spirv}/probe.comp "#version 450\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
 execute_process(COMMAND ${GLSLC} --target-env=vulkan1.1 -o ${spirv}/probe.spv ${spirv}/probe.comp
   RESULT_VARIABLE glslc_lacks_matrices OUTPUT_QUIET ERROR_QUIET)
+if(glslc_lacks_matrices AND CANDOR_EVERY_KERNEL)
+  message(FATAL_ERROR "${GLSLC} lacks cooperative matrices; name a newer one with -DGLSLC=PATH")
+endif()
 
 function(compile_shaders rung)
   if(rung MATCHES ^cooperative AND glslc_lacks_matrices)
