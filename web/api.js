@@ -83,9 +83,11 @@ export async function remove(path, body) {
  * @param {string} path
  * @param {object} body
  * @param {AbortSignal} signal
+ * @param {(headers: Headers) => void} [onHeaders]
  */
-export async function* stream(path, body, signal) {
+export async function* stream(path, body, signal, onHeaders) {
   const response = await send("POST", path, body, signal);
+  onHeaders?.(response.headers);
   const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch((error) => {

@@ -6,6 +6,7 @@ import { fetchReply } from "./reply.js";
 import { watch } from "./state.js";
 
 /** @typedef {import("./conversations.js").Conversation} Conversation */
+/** @typedef {import("./conversations.js").Message} Message */
 
 const modelChoice = byId("model", HTMLSelectElement);
 const systemPrompt = byId("system", HTMLTextAreaElement);
@@ -21,6 +22,21 @@ let current = listConversations().readable[0] ?? newConversation("");
 let modelNames = null;
 /** @type {{controller: AbortController, done: Promise<void>} | null} */
 let replying = null;
+let shownListing = "";
+let follows = true; // Whether the view is at the end, and so should stay there.
+
+/** @param {Conversation} conversation */
+function storedForm(conversation) {
+  return listConversations().readable.find(({ id }) => id === conversation.id);
+}
+
+function isAtEnd() {
+  return scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+}
+
+export function showChat() {
+  if (follows) scroller.scrollTop = scroller.scrollHeight;
+}
 
 function save() {
   const place = byId("storage-problem", HTMLElement);
@@ -47,7 +63,7 @@ function unfoldHistory(isOpen) {
 /** @param {Conversation} conversation */
 async function open(conversation) {
   await stop();
-  if (conversation.id !== current.id) current = conversation;
+  if (conversation.id !== current.id) current = storedForm(conversation) ?? conversation;
   unfoldHistory(false);
   showConversation();
   draft.focus();
@@ -63,6 +79,10 @@ async function discard(conversation) {
 
 function showHistory() {
   const { readable, unreadable } = listConversations();
+  // A button that is replaced between press and release is not clicked.
+  const listing = JSON.stringify([current.id, unreadable, readable.map(({ id }) => id).sort()]);
+  if (listing === shownListing) return;
+  shownListing = listing;
   const items = readable.map((conversation) => {
     const title = button(titleOf(conversation), () => open(conversation));
     title.ariaCurrent = String(conversation.id === current.id);
@@ -98,14 +118,18 @@ function showConversation() {
     return view.element;
   });
   messageList.replaceChildren(...elements);
-  scroller.scrollTop = scroller.scrollHeight;
+  follows = true;
+  showChat();
   showModels();
   showHistory();
 }
 
-/** @param {AbortSignal} signal */
-async function receiveReply(signal) {
-  /** @type {import("./conversations.js").Message} */
+/**
+ * @param {AbortSignal} signal
+ * @param {Message} [replaced] It comes back if nothing comes in its place.
+ */
+async function receiveReply(signal, replaced) {
+  /** @type {Message} */
   const reply = { role: "assistant", content: "" };
   const view = new ReplyView(reply);
   let isComing = true;
@@ -113,9 +137,9 @@ async function receiveReply(signal) {
   let pause = 30;
   const draw = () => {
     const started = performance.now();
-    const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+    if (scroller.clientHeight > 0) follows = isAtEnd();
     view.update(isComing);
-    if (follows) scroller.scrollTop = scroller.scrollHeight;
+    showChat();
     // However long the reply grows, drawing it takes a tenth of the time at most.
     pause = Math.max(30, 10 * (performance.now() - started));
     isDue = false;
@@ -125,12 +149,14 @@ async function receiveReply(signal) {
   retryButton.remove();
   messageList.append(view.element);
   draw();
-  scroller.scrollTop = scroller.scrollHeight;
-  save();
+  follows = true;
+  showChat();
+  if (!replaced) save();
   await fetchReply(current, reply, signal, () => {
     if (!isDue) setTimeout(draw, pause);
     isDue = true;
   });
+  if (replaced?.content && !reply.content && !reply.facts) Object.assign(reply, replaced, { problem: reply.problem });
   isComing = false;
   view.actions.append(retryButton);
   draw();
@@ -138,10 +164,11 @@ async function receiveReply(signal) {
   save();
 }
 
-function ask() {
+/** @param {Message} [replaced] */
+function ask(replaced) {
   const controller = new AbortController();
   sendButton.textContent = "Stop";
-  const done = receiveReply(controller.signal).finally(() => {
+  const done = receiveReply(controller.signal, replaced).finally(() => {
     replying = null;
     sendButton.textContent = "Send";
   });
@@ -150,9 +177,8 @@ function ask() {
 }
 
 function retry() {
-  current.messages.pop();
   messageList.lastElementChild?.remove();
-  ask();
+  ask(current.messages.pop());
 }
 
 function fitDraft() {
@@ -162,7 +188,7 @@ function fitDraft() {
 
 function send() {
   if (replying || draft.value.trim() === "" || current.model === "") return;
-  /** @type {import("./conversations.js").Message} */
+  /** @type {Message} */
   const question = { role: "user", content: draft.value };
   current.messages.push(question);
   messageList.append(viewQuestion(question));
@@ -177,6 +203,7 @@ export function startChat() {
     if (replying) stop();
     else send();
   };
+  scroller.onscroll = () => scroller.clientHeight > 0 && (follows = isAtEnd());
   draft.oninput = fitDraft;
   draft.onkeydown = (event) => {
     if (event.key === "Escape") stop();
@@ -194,13 +221,14 @@ export function startChat() {
   byId("new-conversation", HTMLButtonElement).onclick = () => open(newConversation(current.model));
 
   addEventListener("pagehide", () => {
-    if (!replying) return;
-    /** @type {import("./conversations.js").Message} */ (current.messages.at(-1)).notices = ["The page was closed."];
+    const reply = current.messages.at(-1);
+    if (!replying || !reply?.content) return;
+    reply.notices = ["The page was closed."];
     save();
   });
   // Another tab has changed something.
   addEventListener("storage", () => {
-    const stored = listConversations().readable.find(({ id }) => id === current.id);
+    const stored = storedForm(current);
     if (replying || !stored || stored.changedAt <= current.changedAt) return showHistory();
     current = stored;
     showConversation();

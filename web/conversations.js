@@ -30,13 +30,16 @@
 const format = 1;
 const prefix = "candor.conversation.";
 
+function newId() {
+  return crypto.getRandomValues(new Uint32Array(2)).join("-");
+}
+
 /**
  * @param {string} model
  * @returns {Conversation}
  */
 export function newConversation(model) {
-  const id = crypto.getRandomValues(new Uint32Array(2)).join("-");
-  return { format, id, changedAt: Date.now(), model, system: "", messages: [] };
+  return { format, id: newId(), changedAt: Date.now(), model, system: "", messages: [] };
 }
 
 /**
@@ -62,8 +65,10 @@ export function listConversations() {
   return { readable, unreadable: all.length - readable.length };
 }
 
-/** @param {Conversation} conversation */
+/** @param {Conversation} conversation If another tab has changed it meanwhile, it becomes a second one. */
 export function saveConversation(conversation) {
+  const stored = parse(localStorage.getItem(prefix + conversation.id));
+  if (stored && stored.changedAt > conversation.changedAt) conversation.id = newId();
   conversation.changedAt = Date.now();
   try {
     localStorage.setItem(prefix + conversation.id, JSON.stringify(conversation));

@@ -1,4 +1,4 @@
-import { startChat } from "./chat.js";
+import { showChat, startChat } from "./chat.js";
 import { byId } from "./dom.js";
 import { showMachine, startMachine } from "./machine.js";
 import { startModels } from "./models.js";
@@ -14,6 +14,7 @@ function showView() {
   for (const link of document.querySelectorAll("nav a")) {
     link.setAttribute("aria-current", link.getAttribute("href") === `#${wanted}` ? "page" : "false");
   }
+  if (wanted === "chat") showChat();
   if (wanted === "machine") showMachine();
 }
 

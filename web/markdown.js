@@ -8,11 +8,36 @@ const allowed = {
   RETURN_DOM_FRAGMENT: true,
 };
 
+// In one paragraph. The time to pair them grows with their square, and a model can repeat itself for ever.
+const mostMarks = 400;
+// marked turns tabs into spaces, so in code they pass through it as a character that no text has.
+const tabStandIn = "\uFDD0";
+
+/** @param {string} text */
+function hideTabsInCode(text) {
+  /** @type {RegExpExecArray | null} */
+  let fence = null;
+  const lines = text.split("\n").map((line) => {
+    if (!fence) fence = /^([ \t]*)(`{3,}(?=[^`]*$)|~{3,})/.exec(line);
+    else if (line.trim().startsWith(fence[2])) fence = null;
+    else if (line.startsWith(fence[1])) return fence[1] + line.slice(fence[1].length).replaceAll("\t", tabStandIn);
+    return line;
+  });
+  return lines.join("\n");
+}
+
 marked.use({
   breaks: true,
   headerIds: false,
   mangle: false,
-  tokenizer: { html() {}, tag() {} },
+  // One that returns false leaves the work to marked; one that returns nothing says that there is no such thing here.
+  tokenizer: {
+    html() {},
+    tag() {},
+    del: (/** @type {string} */ rest) => (rest.startsWith("~~") ? false : undefined), // "~5 min (~300 s)"
+    escape: (/** @type {string} */ rest) => (/^\\[()[\]]/.test(rest) ? undefined : false), // LaTeX's brackets.
+    emStrong: (/** @type {string} */ rest) => (rest.split(/[*_]/, mostMarks).length < mostMarks ? false : undefined),
+  },
   renderer: { checkbox: (/** @type {boolean} */ checked) => (checked ? "☑ " : "☐ ") },
 });
 
@@ -23,7 +48,7 @@ marked.use({
 export function renderMarkdown(text) {
   let html;
   try {
-    html = marked.parse(text);
+    html = marked.parse(hideTabsInCode(text)).replaceAll(tabStandIn, "\t");
   } catch {
     return make("p", { className: "plain" }, text); // It is nested too deeply to be parsed.
   }

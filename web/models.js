@@ -10,14 +10,13 @@ class ModelCard {
   /** @type {RunningModel | undefined} */
   #running;
   #work = "";
+  #isLeaving = false;
   #state = make("p");
   #notices = make("p", { className: "notice" });
   #problem = make("p", { className: "problem", role: "alert", hidden: true });
   #panel = make("div");
   #loadButton = button("Load…", () => this.#toggleChooser());
-  #unloadButton = button("Unload", () =>
-    this.#perform("Unloading…", () => post("api/generate", { model: this.#name, keep_alive: 0 })),
-  );
+  #unloadButton = button("Unload", () => this.#unload());
   #deleteButton = button("Delete", () => this.#delete());
   #actions = make("div", { className: "actions" }, this.#loadButton, this.#unloadButton, this.#deleteButton);
 
@@ -47,7 +46,8 @@ class ModelCard {
     const place = running
       ? `Loaded on ${formatDevices(running.devices)}, context ${formatCount(running.context_length)}`
       : "";
-    showProblem(this.#state, this.#work || place);
+    this.#isLeaving &&= running !== undefined;
+    showProblem(this.#state, this.#work || (this.#isLeaving ? "It unloads when its replies end." : place));
     showProblem(this.#notices, running?.notices.join("\n") ?? "");
     this.#unloadButton.hidden = !running;
   }
@@ -85,6 +85,13 @@ class ModelCard {
     return this.#perform("Working out what fits…", async () => {
       const { contexts } = await post("candor/fit", { model: this.#name });
       this.#fillPanel(contextChooser(contexts, this.#running?.context_length, load));
+    });
+  }
+
+  #unload() {
+    this.#perform("Unloading…", async () => {
+      await post("api/generate", { model: this.#name, keep_alive: 0 });
+      this.#isLeaving = true;
     });
   }
 

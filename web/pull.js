@@ -50,6 +50,7 @@ async function start() {
 }
 
 export function startPulling() {
+  nameInput.onkeydown = (event) => !(pulling && event.key === "Enter"); // Only the button cancels.
   form.onsubmit = (event) => {
     event.preventDefault();
     if (pulling) pulling.abort();

@@ -5,7 +5,9 @@ import { refresh } from "./state.js";
 
 /** @param {import("./conversations.js").Conversation} conversation */
 function historyOf({ system, messages }) {
-  const said = messages.filter(({ content, thinking }) => content || thinking);
+  // A question that was refused, as for its length, would be refused again with every later one.
+  const isRefusal = (/** @type {number} */ index) => messages[index]?.problem && !messages[index].content;
+  const said = messages.filter(({ content, thinking }, index) => (content || thinking) && !isRefusal(index + 1));
   const turns = said.map(({ role, content, thinking }) => ({ role, content, thinking }));
   return system.trim() ? [{ role: "system", content: system }, ...turns] : turns;
 }
@@ -21,27 +23,33 @@ export async function fetchReply(conversation, reply, signal, onChange) {
   const { model } = conversation;
   /** @type {Promise<Status | null> | undefined} */
   let status;
+  let headers = new Headers();
   try {
-    for await (const line of stream("api/chat", { model, messages: historyOf(conversation) }, signal)) {
+    const request = { model, messages: historyOf(conversation) };
+    for await (const line of stream("api/chat", request, signal, (received) => (headers = received))) {
       status ??= refresh(false); // Now, because the model may be unloaded as soon as it has answered.
       reply.content += line.message.content;
       if (line.message.thinking) reply.thinking = (reply.thinking ?? "") + line.message.thinking;
       onChange();
       if (!line.done) continue;
 
-      const running = (await status)?.models.find(({ name }) => name === model);
+      // Behind a proxy, the status may be another machine's.
+      const devices = headers.get("Candor-Devices");
+      const running = (await status)?.models.find(
+        (some) => some.name === model && formatDevices(some.devices) === devices,
+      );
       // Those of the model's load are told once in a conversation.
       const told = new Set(conversation.messages.flatMap((message) => message.notices ?? []));
       reply.notices = [...(running?.notices ?? []).filter((notice) => !told.has(notice)), ...(line.notices ?? [])];
       if (line.done_reason === "length") reply.notices.push("The reply reached its limit, or filled the context.");
       reply.facts = {
         model,
-        devices: running ? formatDevices(running.devices) : null,
+        devices,
         tokensPerSecond: line.eval_duration > 0 ? (1e9 * line.eval_count) / line.eval_duration : null,
         promptTokens: line.prompt_eval_count,
         cachedTokens: line.prompt_eval_cached_count,
         usedTokens: line.prompt_eval_count + line.eval_count,
-        context: running?.context_length ?? null,
+        context: Number(headers.get("Candor-Context")) || null,
       };
       return;
     }

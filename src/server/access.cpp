@@ -68,7 +68,8 @@ std::optional<Problem> check_site(Exchange& exchange, const Access& access) {
                    fmt::format("pages from {} may not use this server; OLLAMA_ORIGINS allows others", quote(origin))};
   }
   exchange.add_header("Access-Control-Allow-Origin", origin);
-  exchange.add_header("Access-Control-Expose-Headers", "Candor-Notice, Retry-After, Server");
+  exchange.add_header("Access-Control-Expose-Headers",
+                      "Candor-Notice, Candor-Devices, Candor-Context, Retry-After, Server");
   exchange.add_header("Vary", "Origin");
   if (exchange.method() == "OPTIONS") {
     exchange.add_header("Access-Control-Allow-Methods", "GET, HEAD, POST, DELETE, OPTIONS");

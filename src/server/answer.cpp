@@ -39,6 +39,15 @@ Event ended_by(Event outputs, const Event& done) {
   return outputs;
 }
 
+// Behind a proxy, /api/ps may be another machine's.
+void tell_place(Exchange& exchange, Service& service, const store::NamedModel& model, std::uint32_t context) {
+  for (const Running& running : service.running()) {
+    if (running.model.path != model.path || running.context != context) continue;
+    exchange.add_header("Candor-Devices", name_devices(running.devices));
+    return exchange.add_header("Candor-Context", std::to_string(context));
+  }
+}
+
 }  // namespace
 
 store::NamedModel find_model(Service& service, const std::string& name) {
@@ -74,6 +83,7 @@ Answer::Answer(Exchange& exchange, Service& service, Query query) {
   std::optional<Event> accepted;
   while (!accepted) accepted = ticket_->next(heartbeat_period);
   accepted_usage_ = accepted->usage;
+  tell_place(exchange, service, named, accepted_usage_.context);
   notices_ = std::move(accepted->notices);
   extend(notices_, query.notices);
   if (const std::size_t count = notices_.size(); count > max_notices) {

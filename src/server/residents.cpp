@@ -4,7 +4,6 @@
 
 #include "base/disk.h"
 #include "base/log.h"
-#include "base/strings.h"
 #include "engine/stored_settings.h"
 #include "formats/json.h"
 
@@ -38,6 +37,7 @@ struct Residents::Resident {
   Layout layout;
   std::uint32_t largest_demand = 0;  // No reload would serve a num_ctx up to this any better.
   std::uint32_t largest_wish = 0;
+  bool has_exact_context = false;  // Which says nothing of what a later load would have.
   std::size_t users = 0;
   Clock::time_point used_at = Clock::now();
   std::chrono::duration<double> keep_alive{-1};
@@ -211,10 +211,7 @@ Residents::Resident& Residents::load(const store::NamedModel& model, const Deman
   make_way(planned, smaller, lock, check);
   const Layout layout = ask(LoadOrder());
 
-  std::vector<std::string> places;
-  places.reserve(layout.devices.size());
-  for (const DevicePart& part : layout.devices) places.push_back(fmt::format("{} ({})", part.id, part.name));
-  log::info(fmt::format("{} on {}, context {} tokens", model.name, join(places, " and "), layout.card.context));
+  log::info(fmt::format("{} on {}, context {} tokens", model.name, name_devices(layout.devices), layout.card.context));
   if (layout.card.context < order.wished_context && !demands.is_exact) {
     log::notice(
         fmt::format("its Modelfile, or what clients were told, has a context of {} tokens, which cannot be served",
@@ -224,7 +221,7 @@ Residents::Resident& Residents::load(const store::NamedModel& model, const Deman
   if (uses_gpu(layout)) gpu_failure_.reset();
   ++loads_;
   Resident& resident = residents_.emplace_back(
-      Resident{key, model, std::move(worker), layout, context.value_or(0), order.wished_context});
+      Resident{key, model, std::move(worker), layout, context.value_or(0), order.wished_context, demands.is_exact});
   if (!settings_.fixed_key) resident.keep_alive = settings_.keep_alive;
   resident.worker->listen([this, &resident](const Failed& why) { note_end(resident, why); });
   return resident;
@@ -290,8 +287,10 @@ std::optional<Card> Residents::known_card(const store::NamedModel& model) {
   if (const std::string stamp = file_stamp(stored_settings_file()); std::exchange(cards_stamp_, stamp) != stamp)
     cards_.clear();
   const std::string key = card_key_of(model);
-  if (const Resident* resident = find(key_of(model)); resident != nullptr && serves(*resident, model, {}))
+  if (const Resident* resident = find(key_of(model)); resident != nullptr && serves(*resident, model, {})) {
+    if (resident->has_exact_context) return resident->layout.card;
     cards_[key] = resident->layout.card;
+  }
   return cards_.contains(key) ? std::optional(cards_.at(key)) : std::nullopt;
 }
 

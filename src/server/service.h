@@ -31,6 +31,9 @@ struct DevicePart {
   std::string verification;  // "verified", "verified with replacements", "partly verified"; empty for the CPU.
 };
 
+// "vulkan0 (Radeon RX 7600) and cpu (Ryzen 5 5600)"
+std::string name_devices(const std::vector<DevicePart>& devices);
+
 // What a model would take with one context.
 struct Fit {
   std::uint32_t context = 0;

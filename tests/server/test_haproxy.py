@@ -25,7 +25,7 @@ class Proxy(Client):
         self.control = f"{folder}/admin.sock"
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
-        text = re.sub(r"(?m)^ +server .*\n", "", (ROOT / "packaging/haproxy.cfg").read_text())
+        text = re.sub(r"(?m)^ +(server|user|group|chroot) .*\n", "", (ROOT / "packaging/haproxy.cfg").read_text())
         text = text.replace("/run/haproxy/admin.sock", self.control)
         text = re.sub(r"bind \S+", f"bind fd@{listener.fileno()}", text)
         text += "".join(f"    server s{index} 127.0.0.1:{one.port}\n" for index, one in enumerate(servers))
@@ -75,7 +75,7 @@ def test_later_turns_return_to_the_cache(proxy):
     shapes += [("/v1/chat/completions", 1, "text"), ("/v1/messages", 0, "text"), ("/v1/responses", 0, "input_text")]
     conversations = []
     for number, (route, systems, block) in enumerate(shapes):
-        opening = f"Subject {number}. " * 20
+        opening = f"What’s 主题 {number}? " * 20
         turns = [{"role": "system", "content": "Be brief."}] * systems
         conversations.append((route, [*turns, user([{"type": block, "text": opening}] if block else opening)]))
         assert converse(proxy, *conversations[-1]) == 0

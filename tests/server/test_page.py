@@ -95,12 +95,12 @@ def test_a_reply_tells_how_it_was_made_and_survives_a_reload(visit, serve):
 
 
 def test_markdown_is_shown_and_code_is_copied(visit, serve):
-    page = visit(serving(serve, "**Bold**\n\n| a |\n|---|\n| b |\n\n", "```c\nif (a < b && c)\n", "  go();\n```"))
+    page = visit(serving(serve, "**Bold**\n\n| a |\n|---|\n| b |\n\n", "```c\nif (a < b && c)\n", "\tgo();\n```"))
     reply = finished(say(page, "Hi", "one"))
     expect(reply.locator("strong, td, figcaption span")).to_have_text(["Bold", "b", "c"])
     reply.locator(".code button").click()
     expect(reply.locator(".code button")).to_have_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == "if (a < b && c)\n  go();"
+    assert page.evaluate("navigator.clipboard.readText()") == "if (a < b && c)\n\tgo();"
 
 
 def test_what_people_and_models_write_stays_text(visit, serve, tmp_path):
@@ -119,6 +119,30 @@ def test_what_people_and_models_write_stays_text(visit, serve, tmp_path):
     page.get_by_role("link", name="Models").click()
     expect(page.locator(".model h2")).to_contain_text("<i>it")
     expect(page.locator("#models-view").get_by_role("button")).to_have_count(0)
+
+
+def test_what_only_looks_like_markdown_is_kept(visit, server):
+    page = visit(server)
+    render = "async (text) => (await import('./page/markdown.js')).renderMarkdown(text).textContent.trim()"
+    for text in ("~5 min (~300 s), or 5~10 and 20~30", r"\(x\) and \[ a \]", "*a " * 6000 + "b"):
+        assert page.evaluate(render, text) == text
+    assert page.evaluate(render, "~~gone~~ *so*") == "gone so"
+
+
+def test_two_tabs_lose_nothing_and_a_long_conversation_opens_at_its_end(visit, serve):
+    server = serving(serve, "Hello")
+    server.add_model("endless", served_models.endless())
+    first = visit(server)
+    expect(say(first, "From the first", "endless")).to_contain_text("on and " * 1000)
+    second = first.context.new_page()
+    second.goto(server.url)
+    finished(say(second, "From the second", "one"))
+    press(first, "Stop")
+    expect(first.locator("#conversations li")).to_have_count(2)
+    first.reload()
+    expect(first.get_by_role("button", name="Retry")).to_be_in_viewport()
+    first.locator("#conversations button").nth(2).click()
+    expect(first.locator(".user")).to_have_text(["From the first", "From the second"])
 
 
 def test_reasoning_is_folded(visit, server):
@@ -151,8 +175,11 @@ def test_refusals_and_a_lost_server_are_told(visit, serve):
     server = serving(serve, "Hello")
     page = visit(server)
     expect(say(page, "long " * 200, "one").locator(".problem")).to_contain_text("prompt is too long")
+    expect(finished(say(page, "Short")).locator(".markdown")).to_have_text("Hello")
     server.process.terminate()
     expect(page.locator("#trouble")).to_contain_text("The server does not answer")
+    press(page, "Retry")
+    expect(page.locator(".assistant").last).to_contain_text(re.compile(r"Hello\s*The server does not answer"))
 
 
 def test_stored_conversations_open_or_are_left_alone(visit, server):

@@ -60,6 +60,17 @@ def test_a_load_that_cannot_be_served_leaves_the_model_as_it_was(own):
     assert contexts(own) == [1000]
 
 
+def test_a_chosen_context_is_advertised_only_while_it_is_loaded(own):
+    def advertised():
+        return own.get("/v1/models").json["data"][0]["context_length"]
+
+    own.post("/candor/load", model="long", context=512)
+    headers = own.post("/api/chat", model="long", messages=served_models.HI).headers
+    assert (advertised(), headers["Candor-Context"], headers["Candor-Devices"][:5]) == (512, "512", "cpu (")
+    own.post("/api/generate", model="long", keep_alive=0)
+    assert advertised() == 5000
+
+
 def test_a_fixed_model_keeps_its_context(serve, tmp_path):
     server = serve("-m", served_models.hello().write(tmp_path / "hello.gguf"))
     assert server.get("/candor/status").json["has_fixed_model"]
