@@ -68,6 +68,12 @@ void print_table(const StoredSettings& stored) {
   }
 }
 
+// It also takes the place of a back end that `candor tune` chose.
+void store_device(StoredSettings& stored, const std::string& device) {
+  stored.device = identities(device);
+  stored.api.reset();
+}
+
 }  // namespace
 
 void config(Flags& flags) {
@@ -107,8 +113,7 @@ void config(Flags& flags) {
     });
   } else if (device || allowed) {
     change_stored_settings([&](StoredSettings& stored) {
-      if (device) stored.device = identities(*device);
-      if (device) stored.api.reset();
+      if (device) store_device(stored, *device);
       if (allowed) stored.allowed = *allowed;
     });
   }

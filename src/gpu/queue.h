@@ -74,8 +74,10 @@ class Commands {
   std::span<const Seconds> laps() const { return laps_; }
 
  protected:
+  // NOLINTBEGIN(readability-identifier-naming): they are as good as private to each back end's class.
   std::optional<Seconds> elapsed_;
   std::vector<Seconds> laps_;
+  // NOLINTEND(readability-identifier-naming)
 };
 
 // An open GPU, for one thread at a time. It outlives its buffers and commands.

@@ -30,7 +30,7 @@ struct OpenclApi {
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define CANDOR_DECLARE(name) decltype(&::name) name = nullptr;
-  CANDOR_OPENCL_FUNCTIONS(CANDOR_DECLARE)
+  CANDOR_OPENCL_FUNCTIONS(CANDOR_DECLARE)  // NOLINT(readability-identifier-naming): the names are OpenCL's.
 #undef CANDOR_DECLARE
 };
 
