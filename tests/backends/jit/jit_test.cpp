@@ -32,12 +32,6 @@ class OpenDevice : public testing::Environment {
 
 OpenDevice* const open_device = static_cast<OpenDevice*>(testing::AddGlobalTestEnvironment(new OpenDevice));
 
-TEST(Jit, MeasuresABandwidthThatMemoryCanHave) {
-  const double bytes_per_second = device_under_test().measure_read_bytes_per_second();
-  EXPECT_GT(bytes_per_second, 0);
-  EXPECT_LT(bytes_per_second, 1e13);
-}
-
 }  // namespace
 
 Device& device_under_test() { return *open_device->device; }

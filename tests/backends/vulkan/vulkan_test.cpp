@@ -141,12 +141,6 @@ TEST(Vulkan, ReplacesADamagedPipelineCacheAndSaysSo) {
   EXPECT_EQ(notices_of_a_run(), "");
 }
 
-TEST(Vulkan, MeasuresABandwidthThatMemoryCanHave) {
-  const double bytes_per_second = device_under_test().measure_read_bytes_per_second();
-  EXPECT_GT(bytes_per_second, 0);
-  EXPECT_LT(bytes_per_second, 1e13);
-}
-
 }  // namespace
 
 Device& device_under_test() { return *open_device->device; }

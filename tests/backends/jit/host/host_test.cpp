@@ -59,7 +59,7 @@ class Loaded {
 class EachApi : public testing::TestWithParam<Api> {
  protected:
   void SetUp() override {
-    setenv("CANDOR_HOME", home_.path().c_str(), 1);
+    setenv("CANDOR_HOME", home.path().c_str(), 1);
     setenv("STANDIN_CARDS", GetParam() == Api::hip ? "gfx1036+,gfx1100" : "sm_87+,sm_90", 1);
     unsetenv("STANDIN_FAULT");
     unsetenv("STANDIN_REFUSES");
@@ -76,7 +76,7 @@ class EachApi : public testing::TestWithParam<Api> {
   static std::shared_ptr<Device> card(std::size_t index = 1) { return discover_at_risk(GetParam()).devices.at(index); }
   static void fail(const std::string& fault) { setenv("STANDIN_FAULT", fault.c_str(), 1); }
 
-  test::TemporaryFolder home_;
+  test::TemporaryFolder home;
 };
 
 INSTANTIATE_TEST_SUITE_P(Module, EachApi, testing::Values(Api::hip, Api::cuda),
@@ -174,7 +174,7 @@ TEST_P(EachApi, ShowsTheCompilersLogOnceAndStepsDown) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 
   setenv("STANDIN_REFUSES", "BARRIER", 1);
-  setenv("CANDOR_HOME", (home_.path() / "empty").c_str(), 1);
+  setenv("CANDOR_HOME", (home.path() / "empty").c_str(), 1);
   EXPECT_ERROR(Loaded{*card()}, "error: BARRIER is not supported");
 }
 
@@ -187,7 +187,7 @@ TEST_P(EachApi, CompilesOnceForEachChipAndAgainIfTheFileIsDamaged) {
   const int all = compilations(1);
   EXPECT_GT(all, 0);
   EXPECT_EQ(compilations(1), 0);
-  std::ofstream(list_folder(list_folder(home_.path() / "cache" / "jit").front()).front(), std::ios::app) << "x";
+  std::ofstream(list_folder(list_folder(home.path() / "cache" / "jit").front()).front(), std::ios::app) << "x";
   EXPECT_EQ(compilations(1), 1);
   EXPECT_EQ(compilations(0), all);
 }

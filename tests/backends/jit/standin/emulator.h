@@ -14,8 +14,8 @@ class EmulatedKernel {
  public:
   explicit EmulatedKernel(const std::string& library);
 
-  // Copies the parameters, so that the launch can run later.
-  std::function<void()> launch(unsigned width, unsigned height, unsigned threads, unsigned wave_size,
+  // A workgroup has `count` threads. Copies the parameters, so that the launch can run later.
+  std::function<void()> launch(unsigned width, unsigned height, unsigned count, unsigned wave_size,
                                void** parameters) const;
 
  private:

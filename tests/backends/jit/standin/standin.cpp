@@ -104,7 +104,7 @@ int destroy(void* handle) {
   return 0;
 }
 
-int enqueue(void* stream, std::vector<const void*> memory, std::function<void()> work) {
+int enqueue(void* stream, std::vector<const void*> memory, const std::function<void()>& work) {
   // The allocations that these addresses lie in must outlast the work.
   for (const void*& address : memory) address = std::prev(objects.upper_bound(address))->first;
   object_at(stream).queued.emplace_back([=] {
@@ -294,15 +294,15 @@ struct Guarded<function, name, int(Parameters...)> {
 #else
 #define PICK(hip, cuda) hip
 #endif
-// NOLINTBEGIN(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming)
 #define EXPORT(ours, hip, cuda, parameters)                                                               \
   constexpr char name_of_##ours[] = #ours;                                                                \
   extern "C" auto* resolve_##ours() { return &Guarded<api::ours, name_of_##ours, int parameters>::call; } \
   extern "C" int PICK(hip, cuda)                                                                          \
   parameters __attribute__((ifunc("resolve_" #ours)));
-// NOLINTEND(bugprone-macro-parentheses)
 CANDOR_MODULE_FUNCTIONS(EXPORT)
 CANDOR_COMPILER_FUNCTIONS(EXPORT)
+// NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int hipGetDevicePropertiesR0600(HipProperties* properties, int device) {

@@ -9,10 +9,11 @@
 #include "compiler.h"
 #include "gpu/plans/plans.h"
 
-namespace candor::vulkan {
+namespace candor::gpu {
 namespace {
 
-using namespace gpu;
+using vulkan::Gpu;
+using vulkan::RadeonCompiler;
 
 struct Case {
   std::string name;
@@ -102,11 +103,11 @@ void list(const std::string& family, const std::regex& wanted, bool every_choice
 }
 
 }  // namespace
-}  // namespace candor::vulkan
+}  // namespace candor::gpu
 
 int main(int count, char** arguments) try {
   if (count != 4) throw std::invalid_argument("usage: radeon_listings FAMILY LABEL_PATTERN untuned|all");
-  candor::vulkan::list(arguments[1], std::regex(arguments[2], std::regex::icase), arguments[3] == std::string("all"));
+  candor::gpu::list(arguments[1], std::regex(arguments[2], std::regex::icase), arguments[3] == std::string("all"));
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -6,10 +6,11 @@
 #include "compiler.h"
 #include "gpu/plans/plans.h"
 
-namespace candor::vulkan {
+namespace candor::gpu {
 namespace {
 
-using namespace gpu;
+using vulkan::Gpu;
+using vulkan::RadeonCompiler;
 
 // Compiling takes long. So the other plans are compiled untuned, and dealt out between the two families of an
 // instruction set, unless CANDOR_TEST_EVERY_CHOICE is set.
@@ -59,4 +60,4 @@ TEST_P(Radeon, CompilesEveryPipelineWithoutSpilling) {
 }
 
 }  // namespace
-}  // namespace candor::vulkan
+}  // namespace candor::gpu
