@@ -15,7 +15,8 @@ fail() {
   exit 1
 }
 
-# The names are the same on Debian 12 and 13 and Ubuntu 24.04. In "a|b", an installed b will do.
+# The names are the same on Debian 12 and 13 and Ubuntu 24.04. In "a|b", an installed b will do, and b is
+# installed where there is no a.
 program_packages=(
   g++ cmake ninja-build 'pkgconf|pkg-config' glslc ca-certificates
   'libboost1.81-dev|libboost1.83-dev' libcli11-dev 'libcurl4-openssl-dev|libcurl4-gnutls-dev' libedit-dev libfmt-dev libpcre2-dev libspdlog-dev
@@ -41,15 +42,30 @@ missing_packages() {
     for name in ${wanted//|/ }; do
       [[ $installed != *" installed:$name "* ]] || continue 2
     done
+    echo "$wanted"
+  done
+}
+
+# Of each "a|b", the first that apt offers, or else a.
+offered_packages() {
+  local wanted name
+  for wanted; do
+    for name in ${wanted//|/ }; do
+      if [[ $wanted != *'|'* || $(LC_ALL=C apt-cache policy "$name") == *'Candidate: '[0-9]* ]]; then
+        echo "$name"
+        continue 2
+      fi
+    done
     echo "${wanted%%|*}"
   done
 }
 
 install_packages() {
   installs_packages || return 0
-  local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300)
-  mapfile -t missing < <(missing_packages "$@")
-  [[ ${#missing[@]} -gt 0 ]] || return 0
+  local wanted missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=300)
+  mapfile -t wanted < <(missing_packages "$@")
+  [[ ${#wanted[@]} -gt 0 ]] || return 0
+  mapfile -t missing < <(offered_packages "${wanted[@]}")
 
   local remedy=(
     "as root: apt-get install --no-install-recommends ${missing[*]}"
@@ -63,6 +79,7 @@ install_packages() {
   # One broken source fails the update, yet need not stop the installation. --no-remove: a package that conflicts
   # with ours is its owner's to give up.
   "${apt[@]}" update </dev/null >&2 || true
+  mapfile -t missing < <(offered_packages "${wanted[@]}")
   "${apt[@]}" install --yes --no-install-recommends --no-remove "${missing[@]}" </dev/null >/dev/null ||
     fail "cannot install the packages; Debian 12 and 13 and Ubuntu 24.04 have them all" "${remedy[@]}"
 }
