@@ -20,7 +20,7 @@ CommandOutput command_output(std::vector<std::string> words, std::chrono::millis
                              std::uint64_t limit_bytes);
 
 // The same for the text that `produce` returns in a copy of this process, which can crash or hang without harm. The
-// caller must have no other threads.
+// caller must have no other threads. Only for Linux: Windows makes no copies, and macOS allows no GPU in one.
 CommandOutput output_of_copy(FunctionRef<std::string()> produce, std::chrono::milliseconds patience,
                              std::uint64_t limit_bytes);
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,9 @@
 namespace candor::console {
 
 enum class Stream { input, output, error };
+
+// Once, at the start: has a terminal take UTF-8 and escape sequences until the program exits.
+void prepare();
 
 bool is_terminal(Stream stream);
 
@@ -23,6 +27,9 @@ void draw(std::string_view text);
 
 // Whether a read of standard input would return, with bytes or with its end, within `patience`.
 bool input_ready(std::chrono::milliseconds patience);
+
+// Waits for bytes of standard input, and returns how many came; none at its end.
+std::size_t read_some(std::span<char> buffer);
 
 // All of standard input. More than `limit_bytes` is an error.
 std::string read_input(std::uint64_t limit_bytes);

@@ -1,15 +1,19 @@
 #include "base/environment.h"
 
-#include <charconv>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/from_chars.h"
+#include "base/platform.h"
 #include "base/strings.h"
 
 namespace candor::environment {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr bool on_windows = this_platform == Platform::windows;
+constexpr const char* home_variable = on_windows ? "USERPROFILE" : "HOME";
 
 std::optional<std::string> variable(const char* name) {
   const char* value = std::getenv(name);
@@ -32,19 +36,22 @@ std::string endpoint_variable(const char* name, const char* otherwise) {
 
 fs::path xdg_folder(const char* name, const char* below_home) {
   if (const auto folder = path_variable(name)) return *folder;
-  if (const auto home = variable("HOME")) return fs::path(*home) / below_home;
-  throw Error("there is no folder for Candor's files, because HOME is not set", fmt::format("set HOME or {}", name));
+  if (const auto home = variable(home_variable)) return fs::path(*home) / below_home;
+  throw Error(fmt::format("there is no folder for Candor's files, because {} is not set", home_variable),
+              fmt::format("set {} or {}", home_variable, name));
 }
+
+fs::path local_application_data() { return xdg_folder("LOCALAPPDATA", R"(AppData\Local)"); }
 
 }  // namespace
 
 fs::path with_home_expanded(const std::string& path) {
-  const auto home = variable("HOME");
-  return home && path.starts_with("~/") ? *home + path.substr(1) : path;
+  const auto home = variable(home_variable);
+  return home && (path.starts_with("~/") || (on_windows && path.starts_with("~\\"))) ? *home + path.substr(1) : path;
 }
 
 std::string with_home_hidden(std::string text) {
-  const std::string home = variable("HOME").value_or("");
+  const std::string home = variable(home_variable).value_or("");
   for (std::size_t at = 0; home.size() > 1 && (at = text.find(home, at)) != std::string::npos; ++at)
     text.replace(at, home.size(), "~");
   return text;
@@ -52,11 +59,13 @@ std::string with_home_hidden(std::string text) {
 
 fs::path data_folder() {
   if (const auto home = path_variable("CANDOR_HOME")) return *home;
+  if (on_windows) return local_application_data() / "Candor";
   return xdg_folder("XDG_DATA_HOME", ".local/share") / "candor";
 }
 
 fs::path cache_folder() {
   if (const auto home = path_variable("CANDOR_HOME")) return *home / "cache";
+  if (on_windows) return data_folder() / "cache";
   return xdg_folder("XDG_CACHE_HOME", ".cache") / "candor";
 }
 
@@ -113,7 +122,7 @@ bool hugging_face_offline() {
 std::chrono::duration<double> download_timeout() {
   const std::string text = variable("HF_HUB_DOWNLOAD_TIMEOUT").value_or("30");
   double seconds = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+  const auto [end, error] = from_chars(text.data(), text.data() + text.size(), seconds);
   if (error != std::errc() || end != text.data() + text.size() || !(seconds > 0)) {
     throw Error(fmt::format("HF_HUB_DOWNLOAD_TIMEOUT is {}, which is not a positive number of seconds", quote(text)));
   }
@@ -132,16 +141,18 @@ std::string registry_endpoint() { return endpoint_variable("CANDOR_REGISTRY", "h
 std::vector<fs::path> ollama_stores() {
   if (const auto folder = ollama_setting("MODELS")) return {fs::absolute(with_home_expanded(*folder))};
   std::vector<fs::path> stores;
-  if (const auto home = variable("HOME")) stores.push_back(fs::path(*home) / ".ollama/models");
-  stores.emplace_back("/usr/share/ollama/.ollama/models");
+  if (const auto home = variable(home_variable)) stores.push_back(fs::path(*home) / ".ollama/models");
+  if (this_platform == Platform::gnu_linux) stores.emplace_back("/usr/share/ollama/.ollama/models");
   return stores;
 }
 
 std::optional<fs::path> ollama_log_file() {
-  const auto home = variable("HOME");
+  const auto home = variable(home_variable);
+  if (home && on_windows) return local_application_data() / "Ollama" / "server.log";
   return home ? std::optional(fs::path(*home) / ".ollama/logs/server.log") : std::nullopt;
 }
 
+std::optional<fs::path> vulkan_sdk() { return path_variable("VULKAN_SDK"); }
 std::optional<fs::path> rocm_path() { return path_variable("ROCM_PATH"); }
 std::optional<fs::path> cuda_path() { return path_variable("CUDA_PATH"); }
 std::optional<fs::path> python_environment() { return path_variable("VIRTUAL_ENV"); }

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-// Every environment variable that Candor reads. An empty variable counts as unset.
+// Every environment variable that Candor reads. An empty variable counts as unset. On Windows, USERPROFILE stands for
+// HOME.
 namespace candor::environment {
 
 // With HOME in place of the tilde, if `path` starts with "~/".
@@ -16,10 +17,11 @@ std::filesystem::path with_home_expanded(const std::string& path);
 std::string with_home_hidden(std::string text);
 
 // Where converted models and their index live: CANDOR_HOME, else $XDG_DATA_HOME/candor, else ~/.local/share/candor.
+// On Windows, CANDOR_HOME, else %LOCALAPPDATA%\Candor.
 std::filesystem::path data_folder();
 
 // What can be rebuilt, such as compiled pipelines: $CANDOR_HOME/cache, else $XDG_CACHE_HOME/candor, else
-// ~/.cache/candor.
+// ~/.cache/candor. On Windows, "cache" in the folder above.
 std::filesystem::path cache_folder();
 
 // Unless CANDOR_TUNING is off. It may also be on.
@@ -57,9 +59,10 @@ std::string registry_endpoint();
 // Where Ollama keeps models: OLLAMA_MODELS, else both ~/.ollama/models and the folder of its Linux service.
 std::vector<std::filesystem::path> ollama_stores();
 
-// Where Ollama's application keeps its log: ~/.ollama/logs/server.log.
+// Where Ollama's application keeps its log: ~/.ollama/logs/server.log, or %LOCALAPPDATA%\Ollama\server.log.
 std::optional<std::filesystem::path> ollama_log_file();
-// ROCM_PATH, CUDA_PATH, and the folder of the Python environment that is active: VIRTUAL_ENV.
+// VULKAN_SDK, ROCM_PATH, CUDA_PATH, and the folder of the Python environment that is active: VIRTUAL_ENV.
+std::optional<std::filesystem::path> vulkan_sdk();
 std::optional<std::filesystem::path> rocm_path();
 std::optional<std::filesystem::path> cuda_path();
 std::optional<std::filesystem::path> python_environment();

@@ -3,15 +3,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "base/error.h"
+#include "base/open_file.h"
 
 namespace candor {
 
-// "cannot <action> <path>: <what errno says>", with a remedy for the causes that have one.
+// "cannot <action> <path>: <the cause>", with a remedy for the causes that have one.
+Error file_error(std::string_view action, const std::filesystem::path& path, std::error_code cause);
 Error file_error(std::string_view action, const std::filesystem::path& path, int error_number);
 
 // The whole of a file or pipe. One larger than `limit_bytes` is an error.
@@ -51,7 +55,8 @@ class AtomicFile {
  private:
   std::filesystem::path path_;
   std::filesystem::path temporary_;
-  int descriptor_ = -1;
+  std::optional<OpenFile> file_;
+  bool is_committed_ = false;
 };
 
 }  // namespace candor

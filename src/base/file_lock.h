@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "base/function_ref.h"
+#include "base/open_file.h"
 
 namespace candor {
 
@@ -12,12 +14,9 @@ class FileLock {
  public:
   // Creates the file if need be. `wait` is called between attempts while another holds the lock, and may throw.
   FileLock(const std::filesystem::path& path, FunctionRef<void()> wait);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
 
  private:
-  int descriptor_ = -1;
+  std::optional<OpenFile> file_;
 };
 
 }  // namespace candor

@@ -19,6 +19,9 @@ class HostMemory {
   std::byte* data() const { return data_; }
 
  private:
+  // False if the system refuses.
+  bool allocate(std::size_t bytes, Pages pages);
+
   std::span<std::byte> mapping_;
   std::byte* data_ = nullptr;
 };

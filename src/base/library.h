@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace candor {
 
@@ -21,6 +22,9 @@ class Library {
 
   // Where the system found it.
   std::string path() const;
+
+  // Of every library in this process, whoever loaded it.
+  static std::vector<std::string> loaded_paths();
 
  private:
   explicit Library(void* handle) : handle_(handle) {}

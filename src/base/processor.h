@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-// What this process may use of the machine. `root` stands for "/" when reading /proc and /sys.
+// What this process may use of the machine. `root` stands for "/" when Linux reads /proc and /sys.
 namespace candor {
 
 std::string processor_name();
@@ -24,7 +24,8 @@ InstructionSets instruction_sets();
 // A text that differs between builds of this program.
 std::string program_stamp();
 
-// One thread for each physical core in the affinity mask, within the cgroup's CPU quota.
+// One thread for each physical core in the affinity mask, within the cgroup's CPU quota. Apple's efficiency cores
+// are left out.
 unsigned usable_cores(const std::filesystem::path& root = "/");
 
 // Nothing if it cannot be read.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 
 namespace candor {
@@ -32,11 +33,16 @@ class CtrlC {
   CtrlC& operator=(const CtrlC&) = delete;
   ~CtrlC();
 
-  static bool pressed();
-  static void throw_if_pressed();  // Throws Stopped.
-  static void forget();
+  static bool pressed() { return is_pressed; }
+  static void throw_if_pressed() {
+    if (pressed()) throw Stopped(Stopped::By::ctrl_c);
+  }
+  static void forget() { is_pressed = false; }
+  // For the system's handler. False if it had been pressed already.
+  static bool note() { return !is_pressed.exchange(true); }
 
  private:
+  static inline std::atomic<bool> is_pressed = false;
   void (*previous_handler_)(int) = nullptr;
 };
 

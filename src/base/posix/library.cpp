@@ -1,9 +1,9 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include "base/error.h"
+#include "base/platform.h"
 
 namespace candor {
 
@@ -12,18 +12,15 @@ std::optional<Library> Library::open(const std::string& name) {
   // The message starts with the file that is missing, which may be one that this library needs.
   const std::string why = dlerror();
   if (why.starts_with(name + ": ") && why.ends_with("No such file or directory")) return std::nullopt;
+  // macOS lists each place that it tried.
+  if (this_platform == Platform::macos && why.find("'" + name + "' (no such file") != std::string::npos)
+    return std::nullopt;
   throw Error(fmt::format("{} cannot be loaded: {}", name, why), "reinstall the package that it belongs to");
 }
 
 void* Library::address_of(const std::string& symbol) const {
   if (void* const address = dlsym(handle_, symbol.c_str())) return address;
   throw Error(fmt::format("{} lacks {}", path(), symbol), "update the package that it belongs to");
-}
-
-std::string Library::path() const {
-  link_map* entry = nullptr;
-  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&entry));
-  return entry->l_name;
 }
 
 }  // namespace candor

@@ -1,6 +1,5 @@
 #include "base/signals.h"
 
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
@@ -8,8 +7,6 @@ namespace candor {
 namespace {
 
 using Handler = void (*)(int);
-
-std::atomic<bool> ctrl_c_pressed = false;
 
 // Without SA_RESTART, so that a wait for input ends too.
 Handler handle(int signal, Handler handler) {
@@ -30,7 +27,7 @@ Handler handle(int signal, Handler handler) {
 }
 
 void note_ctrl_c(int signal) {
-  if (ctrl_c_pressed.exchange(true)) die_of(signal);
+  if (!CtrlC::note()) die_of(signal);
 }
 
 }  // namespace
@@ -44,12 +41,5 @@ void report_failed_writes() {
 
 CtrlC::CtrlC() : previous_handler_(handle(SIGINT, note_ctrl_c)) {}
 CtrlC::~CtrlC() { handle(SIGINT, previous_handler_); }
-
-bool CtrlC::pressed() { return ctrl_c_pressed; }
-void CtrlC::forget() { ctrl_c_pressed = false; }
-
-void CtrlC::throw_if_pressed() {
-  if (pressed()) throw Stopped(Stopped::By::ctrl_c);
-}
 
 }  // namespace candor

@@ -1,8 +1,6 @@
 #include "base/command_output.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,26 +9,13 @@
 #include <optional>
 #include <thread>
 
+#include "base/posix/spawn.h"
 #include "base/units.h"
 
 namespace candor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-std::optional<pid_t> start(std::vector<std::string>& words, int output) {
-  std::vector<char*> arguments(words.size() + 1);
-  for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, words.at(0).c_str(), &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return failure == 0 ? std::optional(child) : std::nullopt;
-}
 
 CommandOutput read_until(int descriptor, Clock::time_point deadline, std::uint64_t limit_bytes) {
   std::string text;
@@ -50,7 +35,7 @@ CommandOutput read_until(int descriptor, Clock::time_point deadline, std::uint64
 CommandOutput collect(FunctionRef<std::optional<pid_t>(int)> start_child, std::chrono::milliseconds patience,
                       std::uint64_t limit_bytes) {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+  if (pipe(ends.data()) != 0) return {};
   const auto child = start_child(ends[1]);
   close(ends[1]);
   const Clock::time_point deadline = Clock::now() + patience;
@@ -83,7 +68,12 @@ CommandOutput collect(FunctionRef<std::optional<pid_t>(int)> start_child, std::c
 
 CommandOutput command_output(std::vector<std::string> words, std::chrono::milliseconds patience,
                              std::uint64_t limit_bytes) {
-  return collect([&](int output) { return start(words, output); }, patience, limit_bytes);
+  const auto start = [&](int output) {
+    pid_t child = 0;
+    const int failure = posix::spawn(words.at(0), words, posix::Role::command, output, child);
+    return failure == 0 ? std::optional(child) : std::nullopt;
+  };
+  return collect(start, patience, limit_bytes);
 }
 
 CommandOutput output_of_copy(FunctionRef<std::string()> produce, std::chrono::milliseconds patience,
