@@ -1,10 +1,23 @@
 # A folder is a target: every source file in it belongs to the library or the test program of that folder.
 
+# But a folder that is named after other systems is left out.
+function(find_sources result mode)
+  file(${mode} sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "^(linux|macos|posix)/")
+  elseif(APPLE)
+    list(FILTER sources EXCLUDE REGEX "^(linux|windows)/")
+  else()
+    list(FILTER sources EXCLUDE REGEX "^(macos|windows)/")
+  endif()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
 # candor_library(NAME [PUBLIC deps...] [PRIVATE deps...]) makes candor_NAME.
 function(candor_library name)
   cmake_parse_arguments(arg "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  find_sources(sources GLOB_RECURSE *.cpp)
+  list(REMOVE_ITEM sources main.cpp)
   add_library(candor_${name} STATIC ${sources})
   target_include_directories(candor_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(candor_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
@@ -12,7 +25,7 @@ endfunction()
 
 # candor_test_program(NAME deps...) makes the program NAME_test.
 function(candor_test_program name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  find_sources(sources GLOB *.cpp linux/*.cpp posix/*.cpp windows/*.cpp)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE candor_test_support GTest::gtest_main ${ARGN})
   add_dependencies(test_programs ${name}_test)

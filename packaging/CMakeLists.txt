@@ -1,60 +1,28 @@
 # What `cmake --install` and CPack put where. Every path is relative, so the tree can be moved.
 include(GNUInstallDirs)
 
-option(CANDOR_BUNDLE "Install copies of the libraries whose names change from one release of a system to the next" OFF)
-
-set(notices libjs-marked node-dompurify libcli11-dev libvulkan-volk-dev nlohmann-json3-dev)
-if(CANDOR_BUNDLE)
-  set_target_properties(candor PROPERTIES INSTALL_RPATH $ORIGIN/../lib/candor)
-  install(TARGETS candor
-    RUNTIME_DEPENDENCIES PRE_INCLUDE_REGEXES "^lib(fmt|spdlog|utf8proc)\\." PRE_EXCLUDE_REGEXES .*
-    RUNTIME LIBRARY DESTINATION lib/candor)
-  list(APPEND notices libfmt-dev libspdlog-dev libutf8proc-dev)
+if(WIN32)
+  set(doc .)
 else()
-  install(TARGETS candor)
+  set(doc ${CMAKE_INSTALL_DATADIR}/doc/candor)
 endif()
-
-set(doc ${CMAKE_INSTALL_DATADIR}/doc/candor)
 install(FILES ../README.md haproxy.cfg DESTINATION ${doc})
 install(FILES ../LICENSE DESTINATION ${doc} RENAME copyright)
 install(DIRECTORY ../docs DESTINATION ${doc})
-# The terms of others' code that is inside the program or beside it.
-foreach(package ${notices})
-  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${doc}/licences RENAME ${package} OPTIONAL)
-endforeach()
 
-install(FILES candor.service DESTINATION lib/systemd/system)
-install(FILES candor.sysusers DESTINATION lib/sysusers.d RENAME candor.conf)
-install(FILES completions/candor.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME candor)
-install(FILES completions/candor.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
-install(FILES completions/candor.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _candor)
-
-if(NOT CMAKE_CROSSCOMPILING)
-  add_custom_command(
-    OUTPUT candor.1
-    COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:candor> ${PROJECT_VERSION} > candor.1
-    DEPENDS candor manual.sh
-    COMMENT "Writing the manual page")
-  add_custom_target(manual ALL DEPENDS candor.1)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/candor.1 TYPE MAN RENAME man1/candor.1)
-endif()
-
-set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_NAME candor)
 set(CPACK_PACKAGE_CONTACT "The Candor contributors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "runs language models on the GPU that you own")
 set(CPACK_PACKAGE_DESCRIPTION "Candor runs GGUF models on Radeons and other GPUs, or on the CPU, and stands in\nfor Ollama and llama-server.")
-set(CPACK_PACKAGE_FILE_NAME candor-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION science)
-# Later releases provide these names. The oldest C and C++ libraries that will do are those of the building system.
-execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE libc OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-string(REPLACE "glibc " "" libc "${libc}")
-string(REGEX MATCH "^[0-9]+" gcc ${CMAKE_CXX_COMPILER_VERSION})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${libc}), libstdc++6 (>= ${gcc}), libcurl4, libssl3, libpcre2-8-0, libedit2, \
-ca-certificates, libvulkan1, systemd-standalone-sysusers | systemd-sysusers")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "mesa-vulkan-drivers | vulkan-icd")
-file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+if(WIN32)
+  include(Windows.cmake)
+elseif(APPLE)
+  install(TARGETS candor)
+  include(Shell.cmake)
+else()
+  include(Linux.cmake)
+  include(Shell.cmake)
+endif()
 include(CPack)

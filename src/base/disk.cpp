@@ -26,7 +26,8 @@ std::vector<fs::path> list_folder(const fs::path& path) {
   for (fs::directory_iterator item(path, error); !error && item != fs::directory_iterator(); item.increment(error)) {
     paths.push_back(item->path());
   }
-  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory) throw file_error("list", path, error);
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    throw file_error("list", path, error);
   std::sort(paths.begin(), paths.end());
   return paths;
 }

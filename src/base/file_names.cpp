@@ -26,7 +26,8 @@ std::string from_file_name(std::string_view name, Platform platform) {
 bool is_reserved_name(std::string_view name, Platform platform) {
   if (platform != Platform::windows) return false;
   const std::string stem = to_lower(trim(name.substr(0, name.find('.'))));
-  const bool is_port = stem.size() == 4 && (stem.starts_with("com") || stem.starts_with("lpt")) && stem[3] >= '0' && stem[3] <= '9';
+  const bool is_port =
+      stem.size() == 4 && (stem.starts_with("com") || stem.starts_with("lpt")) && stem[3] >= '0' && stem[3] <= '9';
   return is_port || stem == "con" || stem == "prn" || stem == "aux" || stem == "nul" || name.ends_with('.') ||
          name.ends_with(' ') || name.find_first_of(R"(<>:"|?*)") != std::string_view::npos;
 }

@@ -8,7 +8,7 @@ namespace candor {
 
 struct FileStatus {
   std::uint64_t bytes = 0;
-  std::int64_t modified_s = 0;  // Since 1970.
+  std::int64_t modified_s = 0;   // Since 1970.
   std::int64_t modified_ns = 0;  // Into that second.
 };
 

@@ -36,7 +36,8 @@ std::optional<std::uint64_t> to_number(std::string_view text) {
     for (std::size_t at = 1; at + 2 < text.size(); at += 2) digits.insert(0, text.substr(at, 2));
   }
   std::uint64_t number = 0;
-  const auto read = std::from_chars(digits.data(), digits.data() + digits.size(), number, text.starts_with('<') ? 16 : 10);
+  const auto read =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, text.starts_with('<') ? 16 : 10);
   return read.ec == std::errc() ? std::optional(number) : std::nullopt;
 }
 
@@ -96,7 +97,8 @@ std::vector<Adapter> parse_io_registry(std::string_view text) {
       finish_entry();
       while (!path.empty() && path.back().indent >= indent) path.pop_back();
       path.push_back({.indent = indent, .id = enclosed(rest, ", id ", ',')});
-    } else if (const std::size_t equals = rest.find("\" = "); !path.empty() && rest.starts_with('"') && equals != absent) {
+    } else if (const std::size_t equals = rest.find("\" = ");
+               !path.empty() && rest.starts_with('"') && equals != absent) {
       path.back().properties[rest.substr(1, equals - 1)] = rest.substr(equals + 4);
     }
   }

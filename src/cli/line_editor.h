@@ -17,7 +17,7 @@ class LineEditor {
     std::string text;
   };
 
-  // Without a file, history lasts as long as the editor.
+  // Without a file, history lasts as long as the editor. On Windows the console edits, and keeps the history.
   explicit LineEditor(std::optional<std::filesystem::path> history_file);
   ~LineEditor();
 

@@ -5,6 +5,7 @@
 
 #include "base/console.h"
 #include "base/disk.h"
+#include "base/local_time.h"
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/units.h"
@@ -111,7 +112,7 @@ void print_json(const std::vector<Row>& rows) {
 }
 
 std::string describe_storage(const Row& row) {
-  std::string text = row.size_bytes ? fmt::format("{:%F %R}", fmt::localtime(row.stored_at_s)) : std::string(row.state);
+  std::string text = row.size_bytes ? fmt::format("{:%F %R}", local_time(row.stored_at_s)) : std::string(row.state);
   if (row.keeper == Keeper::ollama) return text + ", in Ollama's store";
   if (row.keeper == Keeper::hub_cache) return text + ", in the Hugging Face cache";
   return row.size_bytes ? text : text + ": pull it again, or remove it";

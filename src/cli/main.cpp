@@ -10,6 +10,7 @@
 #include "cli/device_list.h"
 #include "cli/suggestions.h"
 #include "cli/version.h"
+#include "doctor/doctor.h"
 
 namespace candor::cli {
 namespace {
@@ -33,6 +34,7 @@ void dispatch(std::vector<std::string> words) {
     Flags flags("serve", "", {words.begin() + 1, words.end()});
     return serve_as_worker(flags);
   }
+  if (name == candor::doctor::vulkan_command) return candor::doctor::report_on_vulkan();
   for (const Command& command : commands()) {
     if (command.name != name) continue;
     Flags flags(name, std::string(command.summary), {words.begin() + 1, words.end()});
@@ -56,6 +58,7 @@ std::vector<std::string> words_of(int count, char** arguments) {
 
 int exit_status_of(std::vector<std::string> words) {
   report_failed_writes();
+  console::prepare();
   try {
     dispatch(std::move(words));
     return 0;

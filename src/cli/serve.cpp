@@ -4,6 +4,7 @@
 #include "base/console.h"
 #include "base/environment.h"
 #include "base/log.h"
+#include "base/platform.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/library_entry.h"
@@ -25,8 +26,9 @@ std::unique_ptr<server::HttpServer> listen(const server::Address& address) {
   try {
     return std::make_unique<server::HttpServer>(address.host, address.port);
   } catch (const server::AddressInUse& error) {
-    const char* const ollama = address.port != server::Address().port
-                                   ? ""
+    const char* const ollama = address.port != server::Address().port ? ""
+                               : this_platform != Platform::gnu_linux
+                                   ? "if that is Ollama, quit its app\n"
                                    : "if that is Ollama, stop it with `sudo systemctl stop ollama`, or quit its app\n";
     throw Error(error.cause(), fmt::format("{}--port {} listens elsewhere", ollama, address.port % UINT16_MAX + 1));
   }
@@ -47,7 +49,7 @@ void keep_loaded(const std::stop_token& stop, server::ModelService& service) {
     service.load_fixed_model();
   } catch (const std::exception& error) {
     log::error(error.what());
-    std::quick_exit(1);
+    std::_Exit(1);
   }
   std::mutex mutex;
   std::unique_lock lock(mutex);

@@ -12,49 +12,22 @@
 #include "cli/json.h"
 #include "cli/values.h"
 #include "store/printable.h"
-#include "system/clients.h"
-#include "system/sensors.h"
+#include "system/sample.h"
 
 namespace candor::cli {
 namespace {
 
 constexpr std::size_t max_live_processes = 8;  // For each GPU, so that two fit on a screen.
 
-struct GpuSample {
-  system::Gpu gpu;
-  system::Sensors sensors;
-  std::vector<system::Client> clients;
-};
-
-struct Sample {
-  std::vector<GpuSample> gpus;
-  std::optional<unsigned> hidden_processes;  // Nothing if /proc cannot be read.
-};
-
-Sample take_sample(const system::Root& root, const std::vector<system::Gpu>& gpus) {
-  const system::Clients clients = system::find_clients(root);
-  Sample sample;
-  if (!clients.error) sample.hidden_processes = clients.hidden_processes;
-  for (const system::Gpu& gpu : gpus) {
-    GpuSample& one = sample.gpus.emplace_back(GpuSample{.gpu = gpu, .sensors = read_sensors(root, gpu)});
-    update_memory(root, one.gpu);
-    std::ranges::copy_if(clients.list, std::back_inserter(one.clients),
-                         [&](const system::Client& client) { return client.holding.pci_address == gpu.pci_address; });
-  }
-  return sample;
-}
-
-// NVIDIA's own driver keeps its clients to itself.
-bool knows_clients(const Sample& sample, const GpuSample& one) {
-  return sample.hidden_processes && one.gpu.pci_address && one.gpu.driver != "nvidia";
-}
+using system::GpuSample;
+using system::Sample;
 
 Json to_json(const Sample& sample) {
   Json gpus = Json::array();
   for (const GpuSample& one : sample.gpus) {
     const auto& [gpu, sensors, clients] = one;
-    Json processes = knows_clients(sample, one) ? Json::array() : Json();
-    for (const auto& [pid, name, holding] : clients) {
+    Json processes = clients ? Json::array() : Json();
+    for (const auto& [pid, name, holding] : clients.value_or(std::vector<system::Client>())) {
       processes.push_back({{"pid", pid},
                            {"name", name},
                            {"vram_bytes", or_null(holding.vram_bytes)},
@@ -64,6 +37,7 @@ Json to_json(const Sample& sample) {
     gpus.push_back({{"name", gpu.name},
                     {"pci_address", or_null(gpu.pci_address)},
                     {"driver", or_null(gpu.driver)},
+                    {"driver_version", or_null(gpu.driver_version)},
                     {"integrated", or_null(gpu.integrated)},
                     {"asleep", sensors.asleep},
                     {"busy_percent", or_null(sensors.busy_percent)},
@@ -116,7 +90,8 @@ std::string to_table(const Sample& sample, std::size_t max_processes) {
   std::string text;
   for (const GpuSample& one : sample.gpus) {
     const auto& [gpu, sensors, clients] = one;
-    text += fmt::format("{}{}\n", store::printable(gpu.label()), gpu.integrated == true ? ", integrated" : "");
+    text += fmt::format("{}{}{}\n", store::printable(gpu.label()), gpu.integrated == true ? ", integrated" : "",
+                        gpu.driver_version ? ", driver " + store::printable(*gpu.driver_version) : "");
     if (sensors.asleep) {
       text += "  asleep\n";
     } else {
@@ -127,10 +102,10 @@ std::string to_table(const Sample& sample, std::size_t max_processes) {
       text += gauge("load", busy ? std::optional(*busy / 100) : std::nullopt, figure(busy, "%"));
     }
     text += gauge("VRAM", gpu.vram) + gauge("GTT", gpu.gtt);
-    text += knows_clients(sample, one) ? process_table(clients, max_processes) : "  its processes are unknown\n";
+    text += clients ? process_table(*clients, max_processes) : "  its processes are unknown\n";
     text += '\n';
   }
-  if (sample.gpus.empty()) return "The kernel shows no GPU; `candor doctor` may say why.\n";
+  if (sample.gpus.empty()) return "The system shows no GPU; `candor doctor` may say why.\n";
   if (sample.hidden_processes > 0U) text += "Other users' processes are hidden; `sudo candor top` shows them.\n";
   return text;
 }
@@ -156,13 +131,12 @@ class Screen {
   }
 };
 
-[[noreturn]] void watch(const system::Root& root, const std::vector<system::Gpu>& gpus,
-                        std::chrono::duration<float> interval) {
+[[noreturn]] void watch(const system::Sampler& sampler, std::chrono::duration<float> interval) {
   using Clock = std::chrono::steady_clock;
   const CtrlC ctrl_c;
   const Screen screen;
   while (true) {
-    Screen::show(to_table(take_sample(root, gpus), max_live_processes) + "Ctrl-C quits.");
+    Screen::show(to_table(sampler.take(), max_live_processes) + "Ctrl-C quits.");
     for (const auto start = Clock::now(); Clock::now() - start < interval;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       CtrlC::throw_if_pressed();
@@ -180,15 +154,15 @@ void top(Flags& flags) {
   flags.option("--interval", "SECONDS", "Time between samples (default: 1)", [&](const std::string& value) {
     interval = std::chrono::duration<float>(parse_real(value, 0.1F, 3600));
   });
-  flags.option("--sysroot", "DIR", "Read /sys and /proc from this folder",
+  flags.option("--sysroot", "DIR", "Read a folder that `candor doctor --snapshot` wrote",
                [&](const std::string& value) { root = system::open_sysroot(value); });
   flags.parse();
 
-  std::vector<system::Gpu> gpus = system::find_gpus_unopened(root);
-  std::erase_if(gpus, [](const system::Gpu& gpu) { return gpu.vendor == system::Vendor::other; });
-  if (json) return console::print(to_ascii_text(to_json(take_sample(root, gpus))) + "\n");
-  if (!gpus.empty() && console::is_terminal(console::Stream::output)) watch(root, gpus, interval);
-  console::print(to_table(take_sample(root, gpus), std::numeric_limits<std::size_t>::max()));
+  const system::Sampler sampler(root);
+  const Sample first = sampler.take();
+  if (json) return console::print(to_ascii_text(to_json(first)) + "\n");
+  if (!first.gpus.empty() && console::is_terminal(console::Stream::output)) watch(sampler, interval);
+  console::print(to_table(first, std::numeric_limits<std::size_t>::max()));
 }
 
 }  // namespace candor::cli

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <map>
 
 #include "base/error.h"
+#include "base/from_chars.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "server/keep_alive.h"
@@ -20,7 +20,7 @@ Number parse_number(std::string_view text, Number min, Number max, std::string_v
   std::string_view digits = trim(text);
   if (digits.starts_with('+')) digits.remove_prefix(1);
   Number value = 0;
-  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  const auto result = from_chars(digits.data(), digits.data() + digits.size(), value);
   if (result.ec != std::errc() || result.ptr != digits.data() + digits.size() || !(value >= min && value <= max)) {
     throw Error(fmt::format("{} is not {} from {} to {}", quote(text), kind, min, max));
   }

@@ -35,7 +35,7 @@ std::vector<fs::path> input_files(const fs::path& folder) {
                 "name the folder that holds config.json and the safetensors files\n"
                 "or use `candor quantize` on a GGUF file");
   }
-  if (error) throw file_error("open", folder, error.value());
+  if (error) throw file_error("open", folder, error);
   try {
     std::vector<fs::path> paths;
     for (const std::string& name : files_to_convert(names)) paths.push_back(folder / name);

@@ -25,6 +25,7 @@ constexpr const char* leave_wsl2 =
 // vulkan_checks.cpp
 Remarks no_vulkan_driver(const Machine& machine);
 Remarks software_only(const Machine& machine);
+Remarks moltenvk(const Machine& machine);
 Remarks old_driver(const Machine& machine);
 Remarks driver_changed(const Machine& machine);
 Remarks missing_variants(const Machine& machine);
@@ -49,6 +50,7 @@ Remarks opencl_runtime(const Machine& machine);
 Remarks no_rebar(const Machine& machine);
 Remarks apu_memory(const Machine& machine);
 Remarks vram_evicted(const Machine& machine);
+Remarks vram_in_use(const Machine& machine);
 
 // ollama_checks.cpp
 Remarks ollama_cpu(const Machine& machine);

@@ -11,29 +11,37 @@
 namespace candor::doctor {
 namespace {
 
+bool always(const Machine& /*machine*/) { return true; }
+bool on_linux(const Machine& machine) { return machine.platform == Platform::gnu_linux; }
+bool off_linux(const Machine& machine) { return !on_linux(machine); }
+bool with_moltenvk(const Machine& machine) { return !machine.vulkan.moltenvk.empty(); }
+
 struct Check {
   std::string_view id;
   Remarks (*run)(const Machine&);
+  bool (*applies)(const Machine&) = always;
 };
 
 constexpr auto machine_checks = std::to_array<Check>({
     {"no-vulkan-driver", no_vulkan_driver},
     {"software-only", software_only},
     {"device-access", device_access},
-    {"igpu-first", igpu_first},
-    {"wsl2", wsl2},
-    {"rocm-unsupported", rocm_unsupported},
-    {"gfx-override", gfx_override},
-    {"hip-runtime", hip_runtime},
-    {"cuda-runtime", cuda_runtime},
-    {"opencl-runtime", opencl_runtime},
+    {"igpu-first", igpu_first, on_linux},
+    {"wsl2", wsl2, on_linux},
+    {"rocm-unsupported", rocm_unsupported, on_linux},
+    {"gfx-override", gfx_override, on_linux},
+    {"hip-runtime", hip_runtime, on_linux},
+    {"cuda-runtime", cuda_runtime, on_linux},
+    {"opencl-runtime", opencl_runtime, on_linux},
+    {"moltenvk", moltenvk, with_moltenvk},
     {"old-driver", old_driver},
-    {"old-kernel", old_kernel},
+    {"old-kernel", old_kernel, on_linux},
     {"driver-changed", driver_changed},
-    {"no-rebar", no_rebar},
-    {"apu-memory", apu_memory},
-    {"gpu-timeout", gpu_timeout},
-    {"vram-evicted", vram_evicted},
+    {"no-rebar", no_rebar, on_linux},
+    {"apu-memory", apu_memory, on_linux},
+    {"gpu-timeout", gpu_timeout, on_linux},
+    {"vram-evicted", vram_evicted, on_linux},
+    {"vram-in-use", vram_in_use, off_linux},
     {"missing-variants", missing_variants},
 });
 
@@ -80,7 +88,9 @@ std::vector<Finding> examine(const Request& request) {
   const Machine machine = look_at_machine(root, request);
   std::vector<Finding> findings;
   findings.reserve(machine_checks.size() + ollama_checks.size());
-  for (const Check& check : machine_checks) findings.push_back(run(check, machine));
+  for (const Check& check : machine_checks) {
+    if (check.applies(machine)) findings.push_back(run(check, machine));
+  }
   if (machine.has_ollama()) {
     for (const Check& check : ollama_checks) findings.push_back(run(check, machine));
   }

@@ -30,4 +30,8 @@ struct Request {
 // One finding for each id. Those on Ollama are left out if there is no sign of it.
 std::vector<Finding> examine(const Request& request);
 
+// What examine() starts this program with, to ask the drivers from a distance, and what that must call.
+inline constexpr std::string_view vulkan_command = "doctor-vulkan";
+void report_on_vulkan();
+
 }  // namespace candor::doctor

@@ -1,23 +1,27 @@
 #include "doctor/machine.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "backends/jit/jit.h"
+#include "base/child_process.h"
 #include "base/command_output.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "doctor/kernel_log.h"
 #include "system/last_used.h"
+#include "system/report.h"
 
 namespace candor::doctor {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanGpu, name, software, vendor_id, device_id, identity, driver,
                                                 driver_id, driver_version, rungs_offered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VulkanView, failure, gpus, unusable, rungs_built, of_another_machine,
-                                                crashed)
+                                                crashed, moltenvk)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RuntimeGpu, id, name, driver, software, identity, lasting_name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RuntimeView, gpus, problems, crashed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OllamaExcerpt, text, problem)
@@ -36,25 +40,29 @@ constexpr std::chrono::seconds patience_with_drivers{15};
 
 // Some drivers crash when merely asked for their features, and that is when the doctor is needed.
 VulkanView look_at_vulkan_safely() {
-  const CommandOutput view =
-      output_of_copy([] { return json(look_at_vulkan()).dump(-1, ' ', false, json::error_handler_t::replace); },
-                     patience_with_drivers, MiB);
-  if (!view.whole) return {.failure = "a Vulkan driver crashed or hung while it listed its devices", .crashed = true};
-  return json::parse(view.text);
+  ChildProcess child({std::string(vulkan_command)});
+  const auto view = child.channel().wait(patience_with_drivers) ? child.channel().receive() : std::nullopt;
+  if (view) return json::parse(*view);
+  child.finish({});
+  return {.failure = "a Vulkan driver crashed or hung while it listed its devices", .crashed = true};
 }
 
 std::map<std::string, RuntimeView> look_at_runtimes_safely() {
   std::map<std::string, RuntimeView> views;
-  for (const Api api : jit::apis) {
-    const CommandOutput view =
-        output_of_copy([&] { return json(look_at_runtime(api)).dump(-1, ' ', false, json::error_handler_t::replace); },
-                       patience_with_drivers, MiB);
-    views[name_of(api)] = view.whole ? json::parse(view.text).get<RuntimeView>() : RuntimeView{.crashed = true};
+  if constexpr (this_platform == Platform::gnu_linux) {
+    for (const Api api : jit::apis) {
+      const CommandOutput view = output_of_copy(
+          [&] { return json(look_at_runtime(api)).dump(-1, ' ', false, json::error_handler_t::replace); },
+          patience_with_drivers, MiB);
+      views[name_of(api)] = view.whole ? json::parse(view.text).get<RuntimeView>() : RuntimeView{.crashed = true};
+    }
   }
   return views;
 }
 
 std::optional<std::string> why_gpus_are_hidden(const system::Root& root) {
+  if (const auto report = system::read_report(root, AdapterDetail::identity))
+    return report->adapters ? std::nullopt : std::optional("the system's list of GPUs cannot be read");
   if (system::in_wsl2(root)) return "WSL2 does not show the GPUs to Linux";
   if (root.exists("/sys/bus/pci/devices") || root.exists("/sys/class/drm")) {
     std::error_code on_bus;
@@ -69,6 +77,7 @@ std::optional<std::string> why_gpus_are_hidden(const system::Root& root) {
 // A device's UUID can be its serial number, a model's name can be anything, and a path can name its owner.
 json without_personal_details(const Machine& machine, const OllamaExcerpt& excerpt) {
   VulkanView vulkan = machine.vulkan;
+  vulkan.moltenvk = environment::with_home_hidden(vulkan.moltenvk);
   json last_used = json::object();
   for (std::size_t i = 0; i < vulkan.gpus.size(); ++i) {
     std::string& identity = vulkan.gpus[i].identity;
@@ -98,13 +107,14 @@ Machine look(const system::Root& root, const Request& request) {
     return seen.contains(key) ? seen.at(key).get<std::invoke_result_t<Look>>() : look_here();
   };
 
-  // Vulkan goes before the threads start, and before the nodes are tried: NVIDIA's driver makes them at its first use.
+  // The drivers go before the threads start, and before the nodes are tried: NVIDIA's makes them at its first use.
   Machine machine{.root = root,
+                  .platform = system::platform_of(root),
                   .kernel_release = system::kernel_release(root),
                   .vulkan = saved_or("vulkan", look_at_vulkan_safely)};
   if (root.is_this_machine() || seen.contains("runtimes"))
     machine.runtimes = saved_or("runtimes", look_at_runtimes_safely);
-  machine.gpus = system::find_gpus(root);
+  machine.gpus = system::find_gpus(root, AdapterDetail::memory);
   std::erase_if(machine.gpus, [](const system::Gpu& gpu) { return gpu.vendor == system::Vendor::other; });
   if (machine.gpus.empty()) machine.why_gpus_are_hidden = why_gpus_are_hidden(root);
   const bool ollama_installed =
@@ -121,7 +131,7 @@ Machine look(const system::Root& root, const Request& request) {
     if (request.ollama_log) return read_ollama_log(*request.ollama_log);
     return saved_or("ollama_log", [&] { return find_ollama_log(ollama_installed, patience); });
   });
-  if (!machine.gpus.empty()) machine.hangs = read_gpu_hangs(root, patience);
+  if (!machine.gpus.empty() && machine.platform == Platform::gnu_linux) machine.hangs = read_gpu_hangs(root, patience);
 
   if (!root.is_this_machine() && !seen.contains("vulkan")) machine.vulkan.of_another_machine = true;
   machine.gfx_overrides = saved_or("gfx_overrides", environment::gfx_overrides);
@@ -142,7 +152,7 @@ Machine look(const system::Root& root, const Request& request) {
 
 }  // namespace
 
-bool Machine::has_amd_or_nvidia() const {
+bool Machine::has_strong_gpu() const {
   return std::ranges::any_of(
       gpus, [](const system::Gpu& gpu) { return gpu.vendor != system::Vendor::intel && gpu.driver != "vfio-pci"; });
 }
@@ -162,6 +172,16 @@ std::vector<RuntimeGpu> Machine::gpus_of_every_api() const {
     all.push_back({"", gpu.name, gpu.driver, gpu.software, gpu.identity, gpu.identity});
   for (const auto& [name, runtime] : runtimes) all.insert(all.end(), runtime.gpus.begin(), runtime.gpus.end());
   return all;
+}
+
+void report_on_vulkan() {
+  Channel parent = Channel::to_parent();
+  // It ends with its parent, even if a driver hangs, and without unloading any.
+  const std::jthread watcher([&] {
+    parent.receive();
+    std::_Exit(0);
+  });
+  parent.send(json(look_at_vulkan()).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
 Machine look_at_machine(const system::Root& root, const Request& request) {

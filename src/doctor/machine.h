@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/platform.h"
 #include "doctor/doctor.h"
 #include "doctor/ollama_log.h"
 #include "doctor/ollama_server.h"
@@ -17,6 +18,7 @@ namespace candor::doctor {
 // What the checks judge. They read further files through `root`; all that is not a file is here.
 struct Machine {
   system::Root root;
+  Platform platform = Platform::gnu_linux;
   std::vector<system::Gpu> gpus;                   // Without mere display adapters.
   std::optional<std::string> why_gpus_are_hidden;  // If `gpus` is empty although there may be some.
   std::optional<std::string> kernel_release;
@@ -32,7 +34,7 @@ struct Machine {
   OllamaServer ollama_server;
 
   // One that Candor refuses to pass over for the CPU.
-  bool has_amd_or_nvidia() const;
+  bool has_strong_gpu() const;
   // The name of the first that has a real GPU.
   std::optional<std::string> runtime_with_gpu() const;
   std::vector<RuntimeGpu> gpus_of_every_api() const;

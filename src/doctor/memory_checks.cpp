@@ -127,6 +127,26 @@ Remarks apu_memory(const Machine& machine) {
   return remarks;
 }
 
+Remarks vram_in_use(const Machine& machine) {
+  Remarks remarks;
+  for (const Gpu& gpu : machine.gpus) {
+    if (gpu.integrated == true) continue;
+    const auto [total, used] = gpu.vram;
+    if (!total || !used) {
+      remarks.push_back(
+          {unknown, fmt::format("the system does not say how much VRAM of the {} is in use", gpu.label())});
+      continue;
+    }
+    // A desktop and a browser alone stay below a quarter of most cards.
+    const bool is_much = *used > *total / 4;
+    remarks.push_back(
+        {is_much ? note : ok,
+         fmt::format("programs hold {} of the {} of the {}", format_bytes(*used), format_bytes(*total), gpu.label()),
+         is_much ? "candor top   # close what you can before you load a large model" : ""});
+  }
+  return remarks;
+}
+
 Remarks vram_evicted(const Machine& machine) {
   if (machine.gpus.empty()) return {};
   Remarks remarks;

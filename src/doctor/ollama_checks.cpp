@@ -15,14 +15,24 @@ using enum Severity;
 // A coding agent's instructions and tools alone can fill less.
 constexpr std::uint64_t ample_context = 16384;
 
-std::string set_in_service(std::string_view setting) {
-  return fmt::format(
-      "sudo systemctl edit ollama   # add under [Service]: Environment={}\nsudo systemctl restart ollama", setting);
+std::string restart_ollama(const Machine& machine) {
+  return machine.platform == Platform::gnu_linux ? "sudo systemctl restart ollama"
+                                                 : "# Quit Ollama's app and start it again";
 }
 
-std::string context_above(std::uint64_t tokens) {
+// `setting` is NAME=VALUE.
+std::string set_for_ollama(const Machine& machine, std::string setting) {
+  if (machine.platform == Platform::gnu_linux)
+    return fmt::format("sudo systemctl edit ollama   # add under [Service]: Environment={}\n{}", setting,
+                       restart_ollama(machine));
+  std::ranges::replace(setting, '=', ' ');
+  return fmt::format("{} {}\n{}", machine.platform == Platform::macos ? "launchctl setenv" : "setx", setting,
+                     restart_ollama(machine));
+}
+
+std::string context_above(const Machine& machine, std::uint64_t tokens) {
   const std::uint64_t least = std::clamp<std::uint64_t>(tokens + 1, 2 * ample_context, 1U << 20);
-  return set_in_service(fmt::format("OLLAMA_CONTEXT_LENGTH={}", std::bit_ceil(least)));
+  return set_for_ollama(machine, fmt::format("OLLAMA_CONTEXT_LENGTH={}", std::bit_ceil(least)));
 }
 
 const OllamaStart* latest_start(const Machine& machine) {
@@ -34,7 +44,9 @@ Remark without_log(const Machine& machine) {
   if (why.empty())
     why = latest_start(machine) == nullptr ? "no log of Ollama was found"
                                            : "Ollama's log lists no device since its latest start";
-  return {unknown, why, "sudo journalctl -u ollama | candor doctor --ollama-log /dev/stdin"};
+  return {unknown, why,
+          machine.platform == Platform::gnu_linux ? "sudo journalctl -u ollama | candor doctor --ollama-log /dev/stdin"
+                                                  : "candor doctor --ollama-log FILE   # Ollama's server.log"};
 }
 
 // For the checks that the server can answer too.
@@ -68,18 +80,19 @@ Remark on_cpu(const Machine& machine, std::string evidence) {
   if (start != nullptr && !start->discovery_failures.empty()) evidence += "; " + start->discovery_failures.front();
   const bool no_gpu = machine.gpus.empty() && !machine.why_gpus_are_hidden;
   const bool dropped_igpu = start != nullptr && !start->ignored_igpus.empty();
-  return {machine.has_amd_or_nvidia() ? error
-          : no_gpu                    ? note
-                                      : warning,
+  return {machine.has_strong_gpu() ? error
+          : no_gpu                 ? note
+                                   : warning,
           evidence,
-          dropped_igpu ? set_in_service("OLLAMA_IGPU_ENABLE=1")
-                       : "sudo usermod -aG render,video ollama\n" + set_in_service("OLLAMA_VULKAN=1")};
+          dropped_igpu ? set_for_ollama(machine, "OLLAMA_IGPU_ENABLE=1")
+                       : (machine.platform == Platform::gnu_linux ? "sudo usermod -aG render,video ollama\n" : "") +
+                             set_for_ollama(machine, "OLLAMA_VULKAN=1")};
 }
 
-Remark judge_context(const std::string& subject, std::uint64_t tokens) {
+Remark judge_context(const Machine& machine, const std::string& subject, std::uint64_t tokens) {
   const std::string evidence = fmt::format("{} {} tokens", subject, tokens);
   if (tokens >= ample_context) return {ok, evidence};
-  return {warning, evidence + "; Ollama cuts a longer prompt and still answers", context_above(tokens)};
+  return {warning, evidence + "; Ollama cuts a longer prompt and still answers", context_above(machine, tokens)};
 }
 
 }  // namespace
@@ -117,7 +130,7 @@ Remarks ollama_backend_changed(const Machine& machine) {
                                            spelled(before->libraries), spelled(latest->libraries));
   if (only_cpu(*before)) return {{note, evidence, "ollama ps   # shows whether its models now use the GPU"}};
   return {{warning, evidence,
-           "sudo systemctl restart ollama   # it may have started before the GPU; else an update changed it"}};
+           restart_ollama(machine) + "   # it may have started before the GPU; else an update changed it"}};
 }
 
 Remarks ollama_igpu_ignored(const Machine& machine) {
@@ -129,7 +142,7 @@ Remarks ollama_igpu_ignored(const Machine& machine) {
     remarks.push_back({has_other ? note : warning,
                        fmt::format("Ollama passed over the integrated GPU{}{}", name.empty() ? "" : " " + name,
                                    has_other ? ", and uses another" : ""),
-                       set_in_service("OLLAMA_IGPU_ENABLE=1")});
+                       set_for_ollama(machine, "OLLAMA_IGPU_ENABLE=1")});
   }
   return remarks;
 }
@@ -163,11 +176,11 @@ Remarks ollama_context(const Machine& machine) {
   Remarks remarks;
   for (const LoadedModel& model : machine.ollama_server.models) {
     if (model.context > 0 && !model.embeds)
-      remarks.push_back(judge_context(model.name + " has a context of", model.context));
+      remarks.push_back(judge_context(machine, model.name + " has a context of", model.context));
   }
   if (const OllamaStart* start = latest_start(machine)) {
     if (remarks.empty() && start->default_context)
-      remarks.push_back(judge_context("Ollama's default context is", *start->default_context));
+      remarks.push_back(judge_context(machine, "Ollama's default context is", *start->default_context));
     if (const auto cut = start->last_cut_context) {
       remarks.push_back({note,
                          fmt::format("Ollama cut a context of {} tokens to the model's {}", cut->asked, cut->kept),
@@ -188,11 +201,11 @@ Remarks ollama_truncated(const Machine& machine) {
         {warning,
          fmt::format("Ollama cut a prompt of {} tokens to {} and still answered (cuts since its latest start: {})",
                      longest.asked, longest.kept, start->cut_prompts.size()),
-         context_above(longest.asked)});
+         context_above(machine, longest.asked)});
   }
   if (start->cut_chats > 0) {
     remarks.push_back({warning, fmt::format("Ollama dropped a chat's older messages (times: {})", start->cut_chats),
-                       start->cut_prompts.empty() ? context_above(start->default_context.value_or(0)) : ""});
+                       start->cut_prompts.empty() ? context_above(machine, start->default_context.value_or(0)) : ""});
   }
   return remarks;
 }

@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "doctor/checks.h"
 #include "doctor/version.h"
+#include "system/drivers.h"
 #include "system/last_used.h"
 
 namespace candor::doctor {
@@ -23,30 +24,35 @@ constexpr const char* avoid_crash =
     "it\n"
     "export VK_DRIVER_FILES=\"$(ls /usr/share/vulkan/icd.d/radeon_icd*.json | paste -sd:)\"   # or use only RADV";
 
-std::string install_driver(system::Vendor vendor = system::Vendor::amd) {
-  if (vendor == system::Vendor::nvidia)
-    return "sudo apt install libvulkan1 nvidia-vulkan-icd   # on Ubuntu: sudo ubuntu-drivers install";
-  return "sudo apt install libvulkan1 mesa-vulkan-drivers\n"
-         "unset VK_ICD_FILENAMES VK_DRIVER_FILES   # if they are set, they hide the other drivers";
+std::string install_driver(const Machine& machine, system::Vendor vendor = system::Vendor::amd) {
+  return system::install_driver(machine.platform, vendor);
+}
+
+// `on_linux` there, and elsewhere the one way that there is to another driver.
+std::string change_driver(const Machine& machine, const char* on_linux) {
+  if (machine.platform == Platform::gnu_linux) return on_linux;
+  const auto card = std::ranges::find(machine.gpus, std::optional(false), &system::Gpu::integrated);
+  if (machine.gpus.empty()) return install_driver(machine);
+  return install_driver(machine, (card != machine.gpus.end() ? *card : machine.gpus.front()).vendor);
 }
 
 // Vulkan has no GPU for us. That is a fault only where there is one.
 Remark without_gpu(const Machine& machine, const std::string& evidence) {
   if (const auto runtime = machine.runtime_with_gpu())
     return {note, fmt::format("{}, so models run through {}", evidence, *runtime),
-            system::in_wsl2(machine.root) ? "" : install_driver()};
+            system::in_wsl2(machine.root) ? "" : install_driver(machine)};
   if (machine.gpus.empty() && !machine.why_gpus_are_hidden)
-    return {note, evidence + "; the kernel lists no GPU either, so models run on the CPU", install_driver()};
+    return {note, evidence + "; the system lists no GPU either, so models run on the CPU", install_driver(machine)};
   if (system::in_wsl2(machine.root)) return {warning, evidence + ", as is usual under WSL2", leave_wsl2};
-  if (machine.gpus.empty()) return {warning, evidence, install_driver()};
+  if (machine.gpus.empty()) return {warning, evidence, install_driver(machine)};
   // The one that a model would run on.
   const system::Gpu& gpu = *std::ranges::max_element(machine.gpus, {}, [](const system::Gpu& one) {
     return std::tuple(one.driver != "vfio-pci", one.integrated != true, !one.obstacle);
   });
-  return {machine.has_amd_or_nvidia() ? error : warning,
+  return {machine.has_strong_gpu() ? error : warning,
           fmt::format("{}, though the machine has the {}{}", evidence, gpu.label(),
                       gpu.obstacle ? "; mend device-access first" : ""),
-          gpu.obstacle ? gpu.obstacle->fix : install_driver(gpu.vendor)};
+          gpu.obstacle ? gpu.obstacle->fix : install_driver(machine, gpu.vendor)};
 }
 
 bool lists_nothing(const VulkanView& vulkan) { return vulkan.gpus.empty() && vulkan.unusable.empty(); }
@@ -70,7 +76,9 @@ std::string names_of(const VulkanView& vulkan) {
 // Two cards of one model differ only in their addresses, which not every driver tells.
 bool same_gpu(const VulkanGpu& listed, const system::Gpu& gpu) {
   if (gpu.pci_address && listed.identity.find(':') != std::string::npos) return listed.identity == gpu.pci_address;
-  return listed.vendor_id == gpu.vendor_id && listed.device_id == gpu.device_id;
+  // Apple's own has no id.
+  return listed.vendor_id == gpu.vendor_id &&
+         (listed.device_id == gpu.device_id || gpu.vendor == system::Vendor::apple);
 }
 
 // Those that can be opened, but for which Vulkan has no usable device.
@@ -112,6 +120,7 @@ Remark judge_driver(const Machine& machine, const VulkanGpu& gpu) {
       return {warning, has("MoltenVK") + ", which is older than 1.3", "brew upgrade molten-vk"};
     case VK_DRIVER_ID_AMD_OPEN_SOURCE:
     case VK_DRIVER_ID_AMD_PROPRIETARY:
+      if (machine.platform == Platform::windows) return {ok, fmt::format("{} has {}", gpu.name, gpu.driver)};
       return {note, has("AMD's own driver") + ", which allows only 2 GiB in one allocation; Mesa's RADV is preferred",
               "sudo apt install mesa-vulkan-drivers"};
     case VK_DRIVER_ID_MESA_RADV:
@@ -130,7 +139,7 @@ Remark judge_driver(const Machine& machine, const VulkanGpu& gpu) {
 
 Remarks no_vulkan_driver(const Machine& machine) {
   const VulkanView& vulkan = machine.vulkan;
-  if (vulkan.crashed) return {{error, vulkan.failure, avoid_crash}};
+  if (vulkan.crashed) return {{error, vulkan.failure, change_driver(machine, avoid_crash)}};
   if (lists_nothing(vulkan))
     return {without_gpu(machine, vulkan.failure.empty() ? "no Vulkan driver lists a device" : vulkan.failure)};
   Remarks remarks{{ok, "Vulkan lists " + names_of(vulkan)}};
@@ -139,7 +148,7 @@ Remarks no_vulkan_driver(const Machine& machine) {
   for (const system::Gpu& gpu : unserved_gpus(machine)) {
     const bool is_served = std::ranges::count(machine.gpus_of_every_api(), gpu.pci_address, &RuntimeGpu::identity) > 0;
     remarks.push_back({gpu.integrated == true || is_served ? note : error,
-                       fmt::format("no Vulkan driver lists the {}", gpu.label()), install_driver(gpu.vendor)});
+                       fmt::format("no Vulkan driver lists the {}", gpu.label()), install_driver(machine, gpu.vendor)});
   }
   return remarks;
 }
@@ -149,8 +158,13 @@ Remarks software_only(const Machine& machine) {
   if (lists_hardware(machine.vulkan)) return {{ok, "Vulkan lists a real GPU"}};
   const std::string evidence = "Vulkan lists only software on the CPU: " + names_of(machine.vulkan);
   if (machine.vulkan.of_another_machine)
-    return {{note, evidence + "; that is this machine's Vulkan, as the folder has none", install_driver()}};
+    return {{note, evidence + "; that is this machine's Vulkan, as the folder has none", install_driver(machine)}};
   return {without_gpu(machine, evidence)};
+}
+
+Remarks moltenvk(const Machine& machine) {
+  return {{note, fmt::format("Vulkan runs on Metal through {}, where Candor keeps to its plain kernels",
+                             machine.vulkan.moltenvk)}};
 }
 
 Remarks old_driver(const Machine& machine) {
@@ -161,8 +175,12 @@ Remarks old_driver(const Machine& machine) {
                                             [](const system::Gpu& gpu) { return gpu.integrated.value_or(false); });
   Remarks remarks;
   for (const std::string& problem : machine.vulkan.unusable)
-    remarks.push_back({harmless ? note : error, problem, update_mesa});
+    remarks.push_back({harmless ? note : error, problem, change_driver(machine, update_mesa)});
   for (const VulkanGpu& gpu : machine.vulkan.gpus) remarks.push_back(judge_driver(machine, gpu));
+  for (const system::Gpu& gpu : machine.gpus) {
+    if (gpu.driver_version)
+      remarks.push_back({ok, fmt::format("the system's driver for the {} is {}", gpu.label(), *gpu.driver_version)});
+  }
   return remarks;
 }
 

@@ -1,6 +1,7 @@
 #include "doctor/vulkan_view.h"
 
 #include "backends/vulkan/gpu.h"
+#include "backends/vulkan/loader.h"
 #include "backends/vulkan/vulkan.h"
 #include "base/error.h"
 #include "gpu/shaders.h"
@@ -26,6 +27,7 @@ VulkanView look_at_vulkan() {
   for (const gpu::Shader& shader : gpu::built_shaders()) view.rungs_built.insert(shader.variant.rung);
   try {
     for (const vulkan::Gpu& gpu : vulkan::find_gpus(view.unusable)) {
+      view.moltenvk = vulkan::moltenvk_in_use().value_or("");  // While its instance lives.
       const auto device = vulkan::make_device(gpu, fmt::format("vulkan{}", view.gpus.size()));
       view.gpus.push_back({.name = device->info().name,
                            .software = device->info().kind == DeviceKind::software_gpu,

@@ -26,6 +26,7 @@ struct VulkanView {
   std::vector<VulkanGpu> gpus;
   std::vector<std::string> unusable;  // What is wrong with each of the others.
   std::set<std::string> rungs_built;
+  std::string moltenvk;             // The copy that was loaded.
   bool of_another_machine = false;  // It is this one's, beside a --sysroot that has none.
 };
 

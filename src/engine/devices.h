@@ -12,7 +12,7 @@
 
 namespace candor {
 
-// An AMD or NVIDIA GPU that the kernel lists and that no API serves.
+// An AMD, NVIDIA or Apple GPU that the system lists and that no API serves.
 struct UnusableGpu {
   DeviceKind kind = DeviceKind::discrete_gpu;
   Error why;

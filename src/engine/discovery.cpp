@@ -37,7 +37,9 @@ class Search {
         if (info.pci_address.empty() && is_same_card(info, known->info())) info.pci_address = known->info().pci_address;
       }
       if (api != Api::vulkan) correct_runtime(info, present_);
-      budget_apu(info, present_, available_memory_bytes());
+      if (this_platform == Platform::gnu_linux) return budget_apu(info, present_, available_memory_bytes());
+      budget_card(info, present_);
+      budget_unified_memory(info, present_, available_memory_bytes());
     };
     gpu::Discovery found = api == Api::vulkan ? vulkan::discover(amend) : jit::discover(api, amend, is_the_only_one);
     std::ranges::move(found.devices, std::back_inserter(list_.devices));
@@ -77,7 +79,7 @@ class Search {
     return std::ranges::any_of(list_.devices, [&](const auto& device) { return device->info().kind == kind; });
   }
 
-  std::vector<system::Gpu> present_ = system::find_gpus();
+  std::vector<system::Gpu> present_ = system::find_gpus({}, AdapterDetail::memory);
   std::vector<Api> asked_;
   DeviceList list_;
 };

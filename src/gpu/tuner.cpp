@@ -1,6 +1,7 @@
 #include "gpu/tuner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "gpu/lowering.h"
 

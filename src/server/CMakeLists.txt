@@ -7,10 +7,18 @@ candor_library(server
   PRIVATE candor_formats candor_text candor_store candor_engine candor_doctor Boost::headers
     nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(http.cpp PROPERTIES COMPILE_DEFINITIONS CANDOR_VERSION="${PROJECT_VERSION}")
+if(WIN32)
+  # Connections are accepted outside Asio and mostly waited on, which is how its reactor works on the other systems.
+  target_compile_definitions(candor_server PRIVATE BOOST_ASIO_DISABLE_IOCP)
+  target_link_libraries(candor_server PRIVATE ws2_32 mswsock)
+endif()
 
-# The page, with the system's libraries for Markdown and for sanitising it.
-find_file(MARKED_JS marked.umd.min.js PATHS /usr/share/javascript/marked REQUIRED NO_CMAKE_FIND_ROOT_PATH)
-find_file(PURIFY_JS purify.min.js PATHS /usr/share/nodejs/dompurify/dist REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+# The page, with the system's libraries for Markdown and for sanitising it. Other systems have them from npm.
+set(from_npm ${PROJECT_SOURCE_DIR}/.tools/page/node_modules)
+find_file(MARKED_JS NAMES marked.umd.min.js marked.umd.js
+  PATHS /usr/share/javascript/marked ${from_npm}/marked/lib REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+find_file(PURIFY_JS purify.min.js
+  PATHS /usr/share/nodejs/dompurify/dist ${from_npm}/dompurify/dist REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 file(GLOB page CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
 list(FILTER page INCLUDE REGEX "\\.(html|css|js|svg)$")
 list(TRANSFORM page REPLACE "^.*/(.*)$" "\\1=\\0" OUTPUT_VARIABLE named)

@@ -19,6 +19,7 @@
 #include "base/log.h"
 #include "base/network.h"
 #include "base/signals.h"
+#include "base/stack.h"
 #include "base/strings.h"
 #include "base/units.h"
 
@@ -296,7 +297,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     try {
       // The site holds this connection until the thread is joined.
       handler_ = std::thread([this] {
-        run_handler();
+        with_full_stack([this] { run_handler(); });
         asio::post(site_.io, [this] { finish_request(); });
       });
     } catch (const std::system_error&) {
@@ -391,7 +392,6 @@ HttpServer::HttpServer(const std::string& host, std::uint16_t port) : state_(std
     const tcp::endpoint wanted = *(v4 != found.end() ? v4 : found.begin());
     auto& acceptor = state_->acceptor;
     acceptor.assign(wanted.protocol(), network::open_socket(wanted.protocol().family()));
-    acceptor.set_option(Socket::reuse_address(true));
     acceptor.non_blocking(true);
     acceptor.bind(wanted);
     acceptor.listen();

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
+#include "base/from_chars.h"
 #include "base/strings.h"
 
 namespace candor::server {
@@ -35,7 +35,7 @@ std::chrono::duration<double> parse_keep_alive(std::string_view text) {
   bool is_first = true;
   do {
     double count = 0;
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), count);
+    const auto [end, error] = from_chars(rest.data(), rest.data() + rest.size(), count);
     if (error != std::errc() || !std::isfinite(count) || std::signbit(count)) throw refusal();
     rest.remove_prefix(end - rest.data());
     const std::string_view name = rest.substr(0, rest.find_first_of("0123456789."));

@@ -42,7 +42,7 @@ std::string file_key(std::string_view text) {
 // All that is known of an entry without reading its record.
 Entry entry_at(const fs::path& record) {
   Entry entry{.shelf = record.parent_path(),
-              .name = record.parent_path().filename(),
+              .name = record.parent_path().filename().string(),
               .tag = record.stem(),
               .finished = record.extension() == finished_extension};
   if (const std::size_t joint = entry.name.rfind("--"); joint != std::string::npos) {
@@ -177,7 +177,7 @@ std::vector<Entry> read_entries() {
 void write_entry(const Entry& entry) {
   nlohmann::json json = {
       {"name", entry.name}, {"tag", entry.tag}, {"default", entry.is_default}, {"stored_at", entry.stored_at_s}};
-  if (!entry.folder.empty()) json["folder"] = entry.folder;
+  if (!entry.folder.empty()) json["folder"] = entry.folder.string();
   if (!entry.commit.empty()) json["commit"] = entry.commit;
   if (!entry.fingerprint.empty()) json["fingerprint"] = entry.fingerprint;
   for (const HubFile& file : entry.files) {

@@ -192,8 +192,7 @@ void create_from_uploads(const Creation& creation, const std::map<std::string, s
     const std::optional<fs::path> upload = find_upload(hash);
     if (!upload) throw Error(fmt::format("the blob sha256:{} of {} has not been uploaded", hash, quote(name)));
     make_folder(paths.emplace_back(folder / name).parent_path());
-    fs::create_symlink(*upload, paths.back(), error);
-    if (error) throw file_error("create the link", paths.back(), error.value());
+    make_link(*upload, paths.back());
   }
   if (has_weights(folder)) {
     maker.take_safetensors(folder);

@@ -8,6 +8,7 @@
 #include "base/disk.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/file_names.h"
 #include "base/log.h"
 #include "base/strings.h"
 #include "formats/model_file.h"
@@ -26,7 +27,8 @@ namespace fs = std::filesystem;
 fs::path drafts_folder() { return library_folder() / "unfinished"; }
 
 fs::path draft_folder(const OllamaName& name) {
-  return drafts_folder() / to_lower(fmt::format("{}+{}+{}:{}", name.host, name.owner, name.model, name.tag));
+  return drafts_folder() /
+         to_file_name(to_lower(fmt::format("{}+{}+{}:{}", name.host, name.owner, name.model, name.tag)));
 }
 
 FileLock lock(const std::string& key, std::string_view subject, const Observer& observer) {
@@ -136,9 +138,7 @@ void Draft::link_shards(const Manifest& manifest) const {
   if (shards.size() == 1) return;
   for (std::size_t index = 0; index < shards.size(); ++index) {
     remove_file(folder_ / names[index]);
-    std::error_code error;
-    fs::create_symlink(shards[index].file_name(), folder_ / names[index], error);
-    if (error) throw file_error("create the link", folder_ / names[index], error.value());
+    make_link(shards[index].file_name(), folder_ / names[index]);
   }
 }
 
@@ -185,7 +185,7 @@ std::uint64_t Draft::discard() const {
   for (const fs::path& path : list_folder(folder_)) freed_bytes += file_bytes(path) ? remove_file(path) : 0;
   std::error_code error;
   fs::remove_all(folder_, error);
-  if (error) throw file_error("remove", folder_, error.value());
+  if (error) throw file_error("remove", folder_, error);
   return freed_bytes;
 }
 

@@ -42,23 +42,21 @@ void write_receipt(const fs::path& path, const std::string& repository, const st
   write_file(path, fmt::format("{}\n{}\n", repository, stamp));
 }
 
-// Removes the links to a blob below `folder`, and the folders that this empties.
-void remove_links(const fs::path& folder, const std::string& hash) {
+// Removes the links to `blob` below `folder`, and the folders that this empties.
+void remove_links(const fs::path& folder, const fs::path& blob) {
   const std::vector<fs::path> paths = list_folder(folder);
   for (const fs::path& path : paths) {
-    if (fs::is_symlink(path)) {
-      const fs::path target = fs::read_symlink(path);
-      if (target.parent_path().filename() == "blobs" && target.filename() == hash) remove_file(path);
-    } else if (fs::is_directory(path)) {
-      remove_links(path, hash);
+    if (linked_name(path, blob.parent_path()) == blob.filename()) {
+      remove_file(path);
+    } else if (fs::is_directory(fs::symlink_status(path))) {
+      remove_links(path, blob);
     }
   }
   if (!paths.empty()) remove_folder_if_empty(folder);
 }
 
 // huggingface_hub calls a repository corrupt if it has no snapshots folder, or a ref to a snapshot that is gone.
-void tidy_repository(const fs::path& folder, const std::string& deleted_hash) {
-  for (const fs::path& snapshot : list_folder(folder / "snapshots")) remove_links(snapshot, deleted_hash);
+void tidy_repository(const fs::path& folder) {
   const fs::path ref = folder / "refs" / "main";
   if (file_bytes(ref) && !fs::exists(folder / "snapshots" / trim(read_file(ref, KiB)))) remove_file(ref);
   remove_folder_if_empty(folder / "refs");
@@ -92,9 +90,9 @@ std::optional<HubRevision> read_cached_revision(const std::string& repository) {
   const fs::path snapshot = snapshot_folder(repository, revision.commit);
   std::error_code ignored;
   for (const fs::path& path : fs::recursive_directory_iterator(snapshot, ignored)) {
-    const HubFile file{.path = path.lexically_relative(snapshot),
+    const HubFile file{.path = path.lexically_relative(snapshot).generic_string(),
                        .size_bytes = file_bytes(path).value_or(0),
-                       .hash = fs::read_symlink(path, ignored).filename()};
+                       .hash = linked_name(path, repository_folder(repository) / "blobs")};
     if (file_bytes(path) && is_hash(file.hash) && is_safe_relative_path(file.path)) revision.files.push_back(file);
   }
   return revision.files.empty() ? std::nullopt : std::optional(revision);
@@ -129,7 +127,7 @@ bool HubCache::has_downloaded_some(const HubFile& file) const {
 bool HubCache::fetch(const HubFile& file) {
   // A cache that was copied, or made where there are no links, has plain files in its snapshots.
   const fs::path place = snapshot_ / file.path;
-  if (fs::is_regular_file(fs::symlink_status(place))) {
+  if (fs::is_regular_file(fs::symlink_status(place)) && linked_name(place, folder_ / "blobs").empty()) {
     if (verify(place, file, observer_)) return false;
     throw Error(fmt::format("{} is not a link into the cache, and differs from the hub's file", place.string()),
                 "move or delete it, and try again");
@@ -164,17 +162,14 @@ void HubCache::download_blob(const HubFile& file) {
 
 void HubCache::link(const HubFile& file) const {
   const fs::path place = snapshot_ / file.path;
-  const fs::path target = blob_path(folder_, file.hash).lexically_relative(place.parent_path());
-  std::error_code error;
-  if (fs::read_symlink(place, error) == target) return;
+  if (linked_name(place, folder_ / "blobs") == file.hash && file_bytes(place)) return;
   make_folder(place.parent_path());
   remove_file(place);
-  fs::create_symlink(target, place, error);
-  if (error == std::errc::operation_not_permitted || error == std::errc::operation_not_supported) {
-    throw Error(fmt::format("the file system of {} has no symbolic links", folder_.string()),
-                "set HF_HUB_CACHE to a folder on another disk");
+  try {
+    make_link(blob_path(folder_, file.hash).lexically_relative(place.parent_path()), place);
+  } catch (const NoLinks& error) {
+    throw Error(error.cause(), "set HF_HUB_CACHE to a folder on another disk");
   }
-  if (error) throw file_error("create the link", place, error.value());
 }
 
 void HubCache::publish() const {
@@ -188,7 +183,7 @@ std::uint64_t delete_downloads(const fs::path& receipts, const std::set<std::str
                                const Observer& observer) {
   std::uint64_t freed_bytes = 0;
   for (const fs::path& receipt : list_folder(receipts)) {
-    const std::string hash = receipt.filename();
+    const std::string hash = receipt.filename().string();
     if (needed.contains(hash)) continue;
     const std::string text = is_hash(hash) && file_bytes(receipt) <= KiB ? read_file(receipt, KiB) : "";
     const std::vector<std::string_view> lines = split(text, '\n');
@@ -197,8 +192,13 @@ std::uint64_t delete_downloads(const fs::path& receipts, const std::set<std::str
       const fs::path blob = blob_path(folder, hash);
       const FileLock lock = lock_blob(folder, hash, lines[0], observer);
       freed_bytes += remove_file(partial_path(folder, hash));
-      if (!lines[1].empty() && !fs::is_symlink(blob) && lines[1] == file_stamp(blob)) freed_bytes += remove_file(blob);
-      if (!file_bytes(blob)) tidy_repository(folder, hash);
+      const bool is_ours = !lines[1].empty() && !fs::is_symlink(blob) && lines[1] == file_stamp(blob);
+      if (is_ours || !file_bytes(blob)) {
+        // First, because a hard link is known only by the file that it shares.
+        for (const fs::path& snapshot : list_folder(folder / "snapshots")) remove_links(snapshot, blob);
+        if (is_ours) freed_bytes += remove_file(blob);
+        tidy_repository(folder);
+      }
     }
     remove_file(receipt);
   }

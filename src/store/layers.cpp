@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/from_chars.h"
 #include "base/strings.h"
 #include "formats/json.h"
 
@@ -39,7 +39,7 @@ Number parse_number(const Parameter& parameter, std::string_view kind) {
   std::string_view text = parameter.value;
   if (text.starts_with('+')) text.remove_prefix(1);
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(static_cast<double>(number))) {
     throw Error(fmt::format("the parameter {} is {}, which is not {}", parameter.name, quote(parameter.value), kind));
   }

@@ -7,6 +7,7 @@
 
 #include "base/disk.h"
 #include "base/file.h"
+#include "base/file_names.h"
 #include "base/strings.h"
 #include "formats/json.h"
 #include "store/digest.h"
@@ -121,7 +122,8 @@ std::vector<ManifestFile> list_manifests(const fs::path& store) {
       for (const fs::path& model : list_folder(owner)) {
         for (const fs::path& tag : list_folder(model)) {
           const std::optional<OllamaName> name = parse_ollama_name(
-              fmt::format("{}:{}", model.lexically_relative(host.parent_path()).string(), tag.filename().string()));
+              fmt::format("{}:{}", from_file_name(model.lexically_relative(host.parent_path()).generic_string()),
+                          tag.filename().string()));
           if (name && file_bytes(tag)) files.push_back({*name, store});
         }
       }

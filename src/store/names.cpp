@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file_names.h"
 #include "base/strings.h"
 #include "store/http.h"
 #include "store/printable.h"
@@ -83,7 +84,8 @@ bool is_safe_relative_path(std::string_view path) {
   const std::vector<std::string_view> parts = split(path, '/');
   return path.size() <= max_path_bytes && path.find('\\') == std::string_view::npos && printable(path) == path &&
          std::none_of(parts.begin(), parts.end(), [](std::string_view part) {
-           return part.empty() || part == "." || part == ".." || part.size() > max_file_name_bytes;
+           return part.empty() || part == "." || part == ".." || part.size() > max_file_name_bytes ||
+                  is_reserved_name(part);
          });
 }
 

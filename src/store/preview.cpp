@@ -69,9 +69,7 @@ class Shells {
     fs::path path = folder_ / file.path;
     make_folder(path.parent_path());
     write_file(path, header);
-    std::error_code error;
-    fs::resize_file(path, file.size_bytes, error);
-    if (error) throw file_error("extend", path, error.value());
+    extend_with_hole(path, file.size_bytes);
     return path;
   }
 

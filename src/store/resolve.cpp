@@ -47,7 +47,8 @@ bool has_model_extension(std::string_view name) {
 bool looks_like_path(const std::string& text) {
   const std::string name = to_lower(split_tag(text).name);
   const std::vector<std::string_view> parts = split(name, '/');
-  return has_model_extension(name) || name.starts_with('.') || name.starts_with('~') || parts.size() > 2 ||
+  return has_model_extension(name) || name.starts_with('.') || name.starts_with('~') ||
+         name.find('\\') != std::string::npos || parts.size() > 2 ||
          (parts.size() == 2 && (!is_repository_id(name) || is_folder(text.substr(0, text.find('/')))));
 }
 
@@ -57,7 +58,7 @@ Error missing_path(const std::string& text) {
   if (const fs::path target = fs::read_symlink(path, error); !error) {
     return Error(fmt::format("{} is a link to {}, which does not exist", printable(text), printable(target.string())));
   }
-  if (error == std::errc::permission_denied) return file_error("open", path, error.value());
+  if (error == std::errc::permission_denied) return file_error("open", path, error);
 
   std::vector<std::string> remedies;
   const fs::path parent = path.has_parent_path() ? path.parent_path() : ".";

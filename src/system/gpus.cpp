@@ -9,7 +9,9 @@
 #include "system/access.h"
 #include "system/amd_chips.h"
 #include "system/clients.h"
+#include "system/drivers.h"
 #include "system/fields.h"
+#include "system/report.h"
 
 namespace candor::system {
 namespace {
@@ -22,6 +24,7 @@ std::pair<Vendor, std::string_view> vendor_of(std::uint16_t id) {
   if (id == 0x1002) return {Vendor::amd, "AMD GPU"};
   if (id == 0x10de) return {Vendor::nvidia, "NVIDIA GPU"};
   if (id == 0x8086) return {Vendor::intel, "Intel GPU"};
+  if (id == 0x106b) return {Vendor::apple, "Apple GPU"};
   return {Vendor::other, "display adapter"};
 }
 
@@ -116,12 +119,22 @@ void infer_render_nodes(std::vector<Gpu>& gpus) {
   }
 }
 
-void describe_amd(const Root& root, Gpu& gpu) {
+// What its ids and its address tell.
+void describe(Gpu& gpu) {
+  gpu.name = vendor_of(gpu.vendor_id).second;
+  if (gpu.device_id) gpu.name += fmt::format(" {:04x}:{:04x}", gpu.vendor_id, *gpu.device_id);
+  if (gpu.vendor == Vendor::nvidia || gpu.vendor == Vendor::apple) gpu.integrated = gpu.vendor == Vendor::apple;
+  // Intel's processors always have their graphics at this address.
+  if (gpu.vendor == Vendor::intel && gpu.pci_address) gpu.integrated = gpu.pci_address == "0000:00:02.0";
+  if (gpu.vendor != Vendor::amd) return;
   if (const auto chip = find_amd_chip(gpu.device_id.value_or(0))) {
     gpu.name = chip->name;
     if (!gpu.gfx_target) gpu.gfx_target = chip->gfx_target;
   }
   gpu.integrated = is_amd_apu(gpu.device_id.value_or(0));
+}
+
+void read_amdgpu(const Root& root, Gpu& gpu) {
   // Only a card's memory has a maker, though older cards name none.
   if (!gpu.integrated && root.exists(gpu.folder + "/mem_info_vram_vendor")) gpu.integrated = false;
 
@@ -138,7 +151,37 @@ void describe_amd(const Root& root, Gpu& gpu) {
 
 std::string Gpu::label() const { return pci_address ? fmt::format("{} at {}", name, *pci_address) : name; }
 
-std::vector<Gpu> find_gpus(const Root& root) {
+Gpu to_gpu(const Adapter& adapter) {
+  Gpu gpu{.pci_address = adapter.pci_address,
+          .vendor = vendor_of(adapter.vendor_id).first,
+          .vendor_id = adapter.vendor_id,
+          .device_id = adapter.device_id,
+          .driver = adapter.driver,
+          .driver_version = adapter.driver_version,
+          .vram = {adapter.vram_bytes, adapter.vram_used_bytes},
+          .gtt = {.used_bytes = adapter.shared_used_bytes}};
+  describe(gpu);
+  // This is what Windows gives a card until its maker's driver is installed.
+  const bool lacks_driver = equal_ignoring_case(adapter.driver.value_or(""), "BasicDisplay");
+  if (!adapter.name.empty() && !lacks_driver) gpu.name = adapter.name;
+  const std::string install = install_driver(Platform::windows, gpu.vendor);
+  constexpr std::uint32_t disabled = 22;
+  if (adapter.problem == disabled) {
+    gpu.obstacle = {"it is disabled in Device Manager", "devmgmt.msc   # under Display adapters, choose Enable device"};
+  } else if (adapter.problem) {
+    gpu.obstacle = {fmt::format("Device Manager reports problem code {} for it", *adapter.problem), install};
+  } else if (lacks_driver) {
+    gpu.obstacle = {"it has only Microsoft's basic display driver", install};
+  }
+  return gpu;
+}
+
+std::vector<Gpu> find_gpus(const Root& root, AdapterDetail detail) {
+  if (const std::optional<Report> report = read_report(root, detail)) {
+    std::vector<Gpu> gpus;
+    std::ranges::transform(report->adapters.value_or(std::vector<Adapter>()), std::back_inserter(gpus), to_gpu);
+    return gpus;
+  }
   std::vector<Gpu> gpus = find_gpus_unopened(root);
   for (Gpu& gpu : gpus) gpu.obstacle = find_obstacle(root, gpu);
   return gpus;
@@ -149,12 +192,8 @@ std::vector<Gpu> find_gpus_unopened(const Root& root) {
   read_kfd(root, gpus);
   infer_render_nodes(gpus);
   for (Gpu& gpu : gpus) {
-    gpu.name = vendor_of(gpu.vendor_id).second;
-    if (gpu.device_id) gpu.name += fmt::format(" {:04x}:{:04x}", gpu.vendor_id, *gpu.device_id);
-    if (gpu.vendor == Vendor::amd) describe_amd(root, gpu);
-    if (gpu.vendor == Vendor::nvidia) gpu.integrated = false;
-    // Intel's processors always have their graphics at this address.
-    if (gpu.vendor == Vendor::intel && gpu.pci_address) gpu.integrated = gpu.pci_address == "0000:00:02.0";
+    describe(gpu);
+    if (gpu.vendor == Vendor::amd) read_amdgpu(root, gpu);
   }
   std::ranges::stable_sort(gpus, {}, [](const Gpu& gpu) { return std::pair(!gpu.render_node, gpu.render_node); });
   return gpus;
@@ -171,6 +210,7 @@ void update_memory(const Root& root, Gpu& gpu) {
 }
 
 std::optional<std::string> kernel_release(const Root& root) {
+  if (auto release = reported_release(root)) return release;
   if (auto release = root.read("/proc/sys/kernel/osrelease").text) return release;
   // "Linux version 6.8.0 (user@host) ..."
   const auto first_words = [](std::string_view text) {

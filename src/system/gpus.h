@@ -7,13 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "base/adapters.h"
 #include "system/root.h"
 
 // The machine's GPUs as the kernel sees them, whether or not a Vulkan driver does. What could not be read is empty.
 namespace candor::system {
 
 // `other` is mostly a server's or a virtual machine's display adapter, which cannot compute.
-enum class Vendor { amd, nvidia, intel, other };
+enum class Vendor { amd, nvidia, intel, apple, other };
 
 struct Pool {
   std::optional<std::uint64_t> total_bytes;
@@ -33,6 +34,7 @@ struct Gpu {
   std::uint16_t vendor_id = 0;
   std::optional<std::uint16_t> device_id;
   std::optional<std::string> driver;  // The kernel's: "amdgpu", or "vfio-pci" if it is kept for a virtual machine.
+  std::optional<std::string> driver_version;  // On Windows and macOS, where it is not the kernel's.
   std::optional<bool> integrated;
   std::optional<std::string> gfx_target;  // "gfx1100"
   std::optional<unsigned> drm_card;       // The N of /dev/dri/cardN.
@@ -53,14 +55,17 @@ struct Gpu {
 };
 
 // In the order of their render nodes, then those without one. Without sysfs, as under WSL2, there may be none.
-std::vector<Gpu> find_gpus(const Root& root = {});
-// The same without any `obstacle`. To look for one opens the GPU, which wakes it.
+// On Windows and macOS, `detail` says whether the pools' use is asked for.
+std::vector<Gpu> find_gpus(const Root& root = {}, AdapterDetail detail = AdapterDetail::identity);
+// Those of sysfs, without any `obstacle`. To look for one opens the GPU, which wakes it.
 std::vector<Gpu> find_gpus_unopened(const Root& root);
 
-// Reads the three pools again.
+Gpu to_gpu(const Adapter& adapter);
+
+// Reads the three pools from sysfs again.
 void update_memory(const Root& root, Gpu& gpu);
 
-// "6.8.0-45-generic"
+// "6.8.0-45-generic", or the release of Windows or macOS.
 std::optional<std::string> kernel_release(const Root& root = {});
 
 bool in_container(const Root& root = {});

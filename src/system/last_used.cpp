@@ -3,6 +3,7 @@
 #include "base/disk.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/file_names.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "system/fields.h"
@@ -13,7 +14,7 @@ namespace {
 
 // "PART=VERSION" on each line.
 std::filesystem::path record_of(const std::string& identity) {
-  return environment::cache_folder() / "last-used" / std::filesystem::path(identity).filename();
+  return environment::cache_folder() / "last-used" / std::filesystem::path(to_file_name(identity)).filename();
 }
 
 }  // namespace
@@ -24,6 +25,7 @@ Versions current_versions(const Root& root, const std::string& identity, const s
   if (const auto release = kernel_release(root)) versions["kernel"] = *release;
   for (const Gpu& gpu : find_gpus(root)) {
     if (gpu.pci_address != identity) continue;
+    if (gpu.driver_version) versions["system's driver"] = *gpu.driver_version;
     for (const auto& [part, version] : gpu.firmware) versions[part + " firmware"] = version;
   }
   return versions;

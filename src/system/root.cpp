@@ -81,7 +81,7 @@ std::vector<std::string> Root::list(const std::string& path, std::error_code& er
   } else {
     for (fs::directory_iterator item(locate(path), error); !error && item != fs::directory_iterator();
          item.increment(error)) {
-      names.push_back(item->path().filename());
+      names.push_back(item->path().filename().string());
     }
   }
   std::ranges::sort(names, {}, [](std::string_view name) { return std::pair(name.size(), name); });
@@ -112,7 +112,7 @@ std::optional<std::string> Root::link_target(const std::string& path) const {
 }
 
 std::optional<std::string> Root::link_name(const std::string& path) const {
-  std::string name = fs::path(link_target(path).value_or("")).filename();
+  std::string name = fs::path(link_target(path).value_or("")).filename().string();
   if (name.empty() || name.starts_with('.')) return std::nullopt;
   if (snapshot_) snapshot_->links[path] = name;
   return name;
@@ -153,7 +153,7 @@ void Root::save_snapshot(const fs::path& folder) const {
     make_folder(link.parent_path() / name);
     std::error_code error;
     if (link.filename() != name) fs::create_directory_symlink(name, link, error);
-    if (error) throw file_error("create", link, error.value());
+    if (error) throw file_error("create", link, error);
   }
   for (const std::string& path : snapshot_->folders) make_folder(place(path));
   for (const auto& [path, text] : snapshot_->files) write_new_file(place(path), text);

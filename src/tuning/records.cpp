@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/disk.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/from_chars.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "verify/verdict.h"
@@ -24,7 +24,7 @@ std::string first_line(std::string_view rest) { return fmt::format("{}\t{}\n", f
 
 double parse_seconds(std::string_view text) {
   double seconds = 0;
-  std::from_chars(text.begin(), text.end(), seconds);
+  from_chars(text.data(), text.data() + text.size(), seconds);
   return seconds;
 }
 

@@ -7,23 +7,27 @@
 #include "backends/jit/opencl_cards.h"
 #include "backends/jit/queue.h"
 #include "base/command_output.h"
+#include "base/platform.h"
 #include "base/strings.h"
 
 namespace candor::jit {
 namespace {
 
 // A runtime can take seconds to come from a cold disk, and to wake each card.
-constexpr std::chrono::seconds patience{30};
+[[maybe_unused]] constexpr std::chrono::seconds patience{30};
 
 enum class Health { absent, present, dangerous };
 
-Health try_in_a_copy(Api api) {
-  const CommandOutput output = output_of_copy(
-      [&] {
-        const gpu::Discovery found = discover_at_risk(api);
-        return std::string(found.devices.empty() && found.problems.empty() ? "" : "present");
-      },
-      patience, KiB);
+Health try_in_a_copy([[maybe_unused]] Api api) {
+  CommandOutput output{.whole = true};
+  if constexpr (this_platform == Platform::gnu_linux) {
+    output = output_of_copy(
+        [&] {
+          const gpu::Discovery found = discover_at_risk(api);
+          return std::string(found.devices.empty() && found.problems.empty() ? "" : "present");
+        },
+        patience, KiB);
+  }
   return !output.whole ? Health::dangerous : output.text.empty() ? Health::absent : Health::present;
 }
 

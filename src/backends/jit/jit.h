@@ -3,6 +3,7 @@
 #include "gpu/gpu_device.h"
 
 // HIP, CUDA and OpenCL. Their libraries are loaded at run time, and compile the kernels for the card that is there.
+// Only on Linux: elsewhere, discover() finds none of them installed.
 namespace candor::jit {
 
 inline constexpr std::array apis = {Api::hip, Api::cuda, Api::opencl};

@@ -1,6 +1,7 @@
 #include "backends/jit/module_cards.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -12,6 +12,7 @@
 
 // After CL/cl.h has been told which version is wanted.
 #include <CL/cl_ext.h>
+#include <fmt/ranges.h>
 
 namespace candor::jit {
 namespace {

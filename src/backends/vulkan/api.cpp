@@ -1,5 +1,6 @@
 #include "backends/vulkan/api.h"
 
+#include "backends/vulkan/loader.h"
 #include "device/device_fault.h"
 
 namespace candor::vulkan {
@@ -20,7 +21,7 @@ void check(VkResult result, std::string_view action) {
       throw DeviceFault(failure("the GPU was reset or removed", "").cause(),
                         "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
     case VK_ERROR_INCOMPATIBLE_DRIVER:
-      throw failure("no driver is installed", "install your GPU's Vulkan driver; for Radeons, mesa-vulkan-drivers");
+      throw failure("no driver is installed", how_to_get_a_driver());
     case VK_ERROR_INITIALIZATION_FAILED:
       throw failure("it failed to start",
                     "check that you may open /dev/dri/renderD*, usually through the group render");

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "backends/vulkan/loader.h"
 #include "base/error.h"
 #include "base/strings.h"
 #include "gpu/dispatch.h"
@@ -21,7 +22,7 @@ Names extension_names(const auto& call) {
 }
 
 std::shared_ptr<VkInstance_T> create_instance() {
-  if (volkInitialize() != VK_SUCCESS) throw Error("the Vulkan loader is not installed", "install libvulkan1");
+  load_vulkan();
   if (volkGetInstanceVersion() < VK_API_VERSION_1_1) throw Error("the Vulkan loader is older than 1.1", "update it");
 
   // The loader hides MoltenVK unless it is asked for such drivers.

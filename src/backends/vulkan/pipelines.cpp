@@ -1,6 +1,7 @@
 #include "backends/vulkan/pipelines.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/environment.h"
 #include "base/log.h"

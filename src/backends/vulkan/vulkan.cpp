@@ -1,6 +1,7 @@
 #include "backends/vulkan/vulkan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -9,9 +9,9 @@ namespace candor {
 // On an Intel Mac a GPU's name, ids and memory are those of the PCI device above its accelerator.
 std::optional<std::vector<Adapter>> list_adapters(AdapterDetail /*detail*/) {
   const bool is_apple_silicon = macos::number("hw.optional.arm64") == 1U;
-  const CommandOutput registry =
-      command_output({"/usr/sbin/ioreg", "-r", "-l", "-w", "0", "-c", is_apple_silicon ? "IOAccelerator" : "IOPCIDevice"},
-                     std::chrono::seconds(5), 64 * MiB);
+  const CommandOutput registry = command_output(
+      {"/usr/sbin/ioreg", "-r", "-l", "-w", "0", "-c", is_apple_silicon ? "IOAccelerator" : "IOPCIDevice"},
+      std::chrono::seconds(5), 64 * MiB);
   if (!registry.whole) return std::nullopt;
   return parse_io_registry(registry.text);
 }

@@ -24,7 +24,8 @@ std::optional<std::uint64_t> available_memory_bytes(const fs::path& root) {
   vm_statistics64_data_t pages{};
   mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
   const auto total = total_memory_bytes(root);
-  if (!total || host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) != KERN_SUCCESS)
+  if (!total ||
+      host_statistics64(host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages), &count) != KERN_SUCCESS)
     return std::nullopt;
   const std::uint64_t used =
       std::uint64_t{pages.internal_page_count} + pages.wire_count + pages.compressor_page_count - pages.purgeable_count;

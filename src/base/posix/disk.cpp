@@ -62,7 +62,8 @@ std::optional<DiskSpace> disk_space(const fs::path& folder) {
   if (stat(folder.c_str(), &status) != 0 || statvfs(folder.c_str(), &space) != 0 || space.f_blocks == 0) {
     return std::nullopt;
   }
-  return DiskSpace{.disk = static_cast<std::uint64_t>(status.st_dev), .free_bytes = std::uint64_t{space.f_bavail} * space.f_frsize};
+  return DiskSpace{.disk = static_cast<std::uint64_t>(status.st_dev),
+                   .free_bytes = std::uint64_t{space.f_bavail} * space.f_frsize};
 }
 
 }  // namespace candor

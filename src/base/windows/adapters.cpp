@@ -20,7 +20,8 @@ using windows::narrow;
 
 // GUID_DEVCLASS_DISPLAY, and the property under which the graphics kernel publishes an adapter's LUID.
 constexpr GUID display_class = {0x4d36e968, 0xe325, 0x11ce, {0xbf, 0xc1, 0x08, 0x00, 0x2b, 0xe1, 0x03, 0x18}};
-constexpr DEVPROPKEY luid_property = {{0x60b193cb, 0x5276, 0x4d0f, {0x96, 0xfc, 0xf1, 0x73, 0xab, 0xad, 0x3e, 0xc6}}, 2};
+constexpr DEVPROPKEY luid_property = {{0x60b193cb, 0x5276, 0x4d0f, {0x96, 0xfc, 0xf1, 0x73, 0xab, 0xad, 0x3e, 0xc6}},
+                                      2};
 
 // From "PCI\VEN_1002&DEV_744C&SUBSYS_...".
 std::optional<std::uint16_t> id_after(std::string_view label, std::string_view hardware) {
@@ -34,7 +35,8 @@ std::optional<std::uint16_t> id_after(std::string_view label, std::string_view h
 // Nothing for what is not on PCI, such as a remote desktop's display.
 std::optional<Adapter> describe(HDEVINFO set, SP_DEVINFO_DATA& device) {
   const auto read = [&](DWORD property, auto& value) {
-    return SetupDiGetDeviceRegistryPropertyW(set, &device, property, nullptr, reinterpret_cast<BYTE*>(&value), sizeof value, nullptr);
+    return SetupDiGetDeviceRegistryPropertyW(set, &device, property, nullptr, reinterpret_cast<BYTE*>(&value),
+                                             sizeof value, nullptr);
   };
   const auto text = [&](DWORD property) {
     std::array<wchar_t, 2048> value{};
@@ -50,12 +52,14 @@ std::optional<Adapter> describe(HDEVINFO set, SP_DEVINFO_DATA& device) {
                   .driver = text(SPDRP_SERVICE)};
   if (DWORD bus = 0, place = 0; read(SPDRP_BUSNUMBER, bus) && read(SPDRP_ADDRESS, place))
     adapter.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{:x}", bus >> 8, bus & 0xff, place >> 16, place & 0xffff);
-  if (ULONG status = 0, problem = 0; CM_Get_DevNode_Status(&status, &problem, device.DevInst, 0) == CR_SUCCESS && (status & DN_HAS_PROBLEM) != 0)
+  if (ULONG status = 0, problem = 0;
+      CM_Get_DevNode_Status(&status, &problem, device.DevInst, 0) == CR_SUCCESS && (status & DN_HAS_PROBLEM) != 0)
     adapter.problem = problem;
 
   LUID luid{};
   DEVPROPTYPE type = 0;
-  if (SetupDiGetDevicePropertyW(set, &device, &luid_property, &type, reinterpret_cast<BYTE*>(&luid), sizeof luid, nullptr, 0))
+  if (SetupDiGetDevicePropertyW(set, &device, &luid_property, &type, reinterpret_cast<BYTE*>(&luid), sizeof luid,
+                                nullptr, 0))
     adapter.key = fmt::format("luid_0x{:08x}_0x{:08x}", static_cast<DWORD>(luid.HighPart), luid.LowPart);
 
   HKEY key = SetupDiOpenDevRegKey(set, &device, DICS_FLAG_GLOBAL, 0, DIREG_DRV, KEY_READ);
@@ -79,7 +83,8 @@ std::vector<CounterValue> values_of(PDH_HCOUNTER counter) {
   std::vector<CounterValue> values;
   if (PdhGetFormattedCounterArrayW(counter, format, &bytes, &count, items.data()) != ERROR_SUCCESS) return values;
   for (DWORD i = 0; i < count; ++i) {
-    if (items[i].FmtValue.CStatus <= 1) values.push_back({narrow(items[i].szName), items[i].FmtValue.doubleValue});  // Valid, or new.
+    if (items[i].FmtValue.CStatus <= 1)
+      values.push_back({narrow(items[i].szName), items[i].FmtValue.doubleValue});  // Valid, or new.
   }
   return values;
 }
@@ -117,7 +122,8 @@ void name_clients(std::vector<AdapterClient>& clients) {
   std::map<std::uint64_t, std::string> names;
   const windows::Owned processes = windows::own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0));
   PROCESSENTRY32W process{.dwSize = sizeof process};
-  for (BOOL found = Process32FirstW(processes.get(), &process); found; found = Process32NextW(processes.get(), &process))
+  for (BOOL found = Process32FirstW(processes.get(), &process); found;
+       found = Process32NextW(processes.get(), &process))
     names[process.th32ProcessID] = narrow(process.szExeFile);
   for (AdapterClient& client : clients) client.name = names.contains(client.pid) ? names[client.pid] : "unknown";
 }

@@ -22,11 +22,12 @@ Error cannot_start(std::error_code cause) { return Error("cannot start another p
 Handle start(std::vector<std::string> words, Handle& child) {
   const std::wstring name =
       windows::widen(fmt::format(R"(\\.\pipe\candor-{}-{:08x})", GetCurrentProcessId(), std::random_device()()));
-  windows::Owned ours =
-      windows::own(CreateNamedPipeW(name.c_str(), PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
-                                    PIPE_TYPE_BYTE | PIPE_REJECT_REMOTE_CLIENTS, 1, pipe_bytes, pipe_bytes, 0, nullptr));
+  windows::Owned ours = windows::own(
+      CreateNamedPipeW(name.c_str(), PIPE_ACCESS_DUPLEX | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
+                       PIPE_TYPE_BYTE | PIPE_REJECT_REMOTE_CLIENTS, 1, pipe_bytes, pipe_bytes, 0, nullptr));
   if (!ours) throw cannot_start(windows::last_error());
-  const windows::Owned theirs = windows::own(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, 0, nullptr, OPEN_EXISTING, FILE_FLAG_OVERLAPPED, nullptr));
+  const windows::Owned theirs = windows::own(CreateFileW(name.c_str(), GENERIC_READ | GENERIC_WRITE, 0, nullptr,
+                                                         OPEN_EXISTING, FILE_FLAG_OVERLAPPED, nullptr));
   if (!theirs) throw cannot_start(windows::last_error());
 
   words.insert(words.begin(), program_path().string());
@@ -67,7 +68,8 @@ Channel Channel::to_parent() {
   // A shell's pipe goes one way, so it has a buffer for only one.
   DWORD out_bytes = 0;
   DWORD in_bytes = 0;
-  if (!GetNamedPipeInfo(input, nullptr, &out_bytes, &in_bytes, nullptr) || out_bytes < pipe_bytes || in_bytes < pipe_bytes)
+  if (!GetNamedPipeInfo(input, nullptr, &out_bytes, &in_bytes, nullptr) || out_bytes < pipe_bytes ||
+      in_bytes < pipe_bytes)
     throw Error("only Candor itself starts this command");
   SetConsoleCtrlHandler(ignore_keys, TRUE);
   SetErrorMode(SEM_NOGPFAULTERRORBOX);  // A crash is for the parent to report, and must not wait for a click.
@@ -115,7 +117,8 @@ std::optional<std::string> ChildProcess::find_ending() {
   constexpr DWORD aborted = 3;
   const bool is_exception = status >> 28 == 0xC || status >> 28 == 0x8;
   if (is_exception || status == aborted) has_failed_ = true;
-  return is_exception ? fmt::format("was ended by exception {:#x}", status) : fmt::format("exited with status {}", status);
+  return is_exception ? fmt::format("was ended by exception {:#x}", status)
+                      : fmt::format("exited with status {}", status);
 }
 
 void ChildProcess::kill() const { TerminateProcess(to_native(id_), 1); }

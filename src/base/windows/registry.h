@@ -13,7 +13,8 @@ namespace candor::windows {
 inline std::optional<std::string> registry_text(HKEY key, const wchar_t* folder, const wchar_t* name) {
   std::array<wchar_t, 512> text{};
   DWORD bytes = sizeof text;
-  if (RegGetValueW(key, folder, name, RRF_RT_REG_SZ, nullptr, text.data(), &bytes) != ERROR_SUCCESS) return std::nullopt;
+  if (RegGetValueW(key, folder, name, RRF_RT_REG_SZ, nullptr, text.data(), &bytes) != ERROR_SUCCESS)
+    return std::nullopt;
   return narrow(text.data());
 }
 

@@ -10,7 +10,8 @@ Owned inheritable_copy(HANDLE stream) {
   HANDLE copy = nullptr;
   // A service, or a program without a console, may have no standard streams.
   for (HANDLE original : {stream == INVALID_HANDLE_VALUE ? nullptr : stream, nowhere.get()}) {
-    if (DuplicateHandle(GetCurrentProcess(), original, GetCurrentProcess(), &copy, 0, TRUE, DUPLICATE_SAME_ACCESS)) break;
+    if (DuplicateHandle(GetCurrentProcess(), original, GetCurrentProcess(), &copy, 0, TRUE, DUPLICATE_SAME_ACCESS))
+      break;
   }
   return Owned(copy);
 }
@@ -33,7 +34,8 @@ std::string command_line(const std::vector<std::string>& words) {
   return line;
 }
 
-Owned spawn(const std::vector<std::string>& words, HANDLE input, HANDLE output, HANDLE error, std::error_code& failure) {
+Owned spawn(const std::vector<std::string>& words, HANDLE input, HANDLE output, HANDLE error,
+            std::error_code& failure) {
   const std::array copies = {inheritable_copy(input), inheritable_copy(output), inheritable_copy(error)};
   std::array streams = {copies[0].get(), copies[1].get(), copies[2].get()};
 
@@ -47,14 +49,15 @@ Owned spawn(const std::vector<std::string>& words, HANDLE input, HANDLE output, 
                                        .hStdError = streams[2]},
                        .lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(list.data())};
   InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &list_bytes);
-  UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, static_cast<void*>(streams.data()),
-                            sizeof streams, nullptr, nullptr);
+  UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                            static_cast<void*>(streams.data()), sizeof streams, nullptr, nullptr);
 
   std::wstring line = widen(command_line(words));
   PROCESS_INFORMATION started{};
   // A group of its own keeps the console's Ctrl-C from it.
-  if (CreateProcessW(nullptr, line.data(), nullptr, nullptr, TRUE, EXTENDED_STARTUPINFO_PRESENT | CREATE_NEW_PROCESS_GROUP,
-                     nullptr, nullptr, &start.StartupInfo, &started)) {
+  if (CreateProcessW(nullptr, line.data(), nullptr, nullptr, TRUE,
+                     EXTENDED_STARTUPINFO_PRESENT | CREATE_NEW_PROCESS_GROUP, nullptr, nullptr, &start.StartupInfo,
+                     &started)) {
     CloseHandle(started.hThread);
   } else {
     failure = last_error();

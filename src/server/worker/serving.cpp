@@ -8,6 +8,7 @@
 #include "base/disk.h"
 #include "base/environment.h"
 #include "base/signals.h"
+#include "base/stack.h"
 #include "engine/embed.h"
 #include "server/worker/reply_job.h"
 
@@ -73,9 +74,10 @@ class Serving {
 
   void run() {
     const std::jthread preparer([this] {
-      while (std::optional<Arrival> arrival = arrivals_.pop()) prepare(arrival->client, arrival->request);
+      while (std::optional<Arrival> arrival = arrivals_.pop())
+        with_full_stack([&] { prepare(arrival->client, arrival->request); });
     });
-    const std::jthread listener([this](const std::stop_token& stop) { listen(stop); });
+    const std::jthread listener([this](const std::stop_token& stop) { with_full_stack([&] { listen(stop); }); });
     std::size_t reported = 0;
     const auto report_workload = [&] {
       if (std::exchange(reported, scheduler_.running()) != scheduler_.running())

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/local_time.h"
 
 namespace candor::go_template {
 namespace {
@@ -112,7 +113,7 @@ std::string for_query(unsigned char byte) {
 
 Value date(int days_from_today, Budget& budget) {
   budget.spend(100);  // The C library looks at the time zone's file.
-  std::tm day = fmt::localtime(std::time(nullptr));
+  std::tm day = local_time(std::time(nullptr));
   day.tm_mday += days_from_today;
   day.tm_hour = 12;  // So that a change of the clocks cannot move the date.
   std::mktime(&day);

@@ -1,10 +1,10 @@
 #include "text/go_template/scanner.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "base/error.h"
+#include "base/from_chars.h"
 #include "text/utf8.h"
 
 namespace candor::go_template {
@@ -24,7 +24,7 @@ bool closes_with_trim(std::string_view text) { return has_space_at(text, 0) && t
 
 template <typename Number, typename... Base>
 bool read_whole(std::string_view text, Number& number, Base... base) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
+  const auto [end, error] = from_chars(text.data(), text.data() + text.size(), number, base...);
   return error == std::errc() && end == text.data() + text.size();
 }
 

@@ -1,8 +1,8 @@
 #include "text/jinja/expression_parser.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/from_chars.h"
 #include "text/jinja/call.h"
 
 namespace candor::jinja {
@@ -11,7 +11,7 @@ namespace {
 template <class Number>
 Value parse_literal(const std::string& text) {
   Number number{};
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
+  if (from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
     throw unsupported(fmt::format("a number as large or small as {}", quote(text)));
   }
   return number;

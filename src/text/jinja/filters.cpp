@@ -1,7 +1,7 @@
 #include <array>
-#include <charconv>
 #include <cmath>
 
+#include "base/from_chars.h"
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/letter_case.h"
@@ -99,7 +99,7 @@ std::optional<Number> parse_number(std::string_view text) {
   }
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto [end, error] = from_chars(text.data(), text.data() + text.size(), number);
   if (end != text.data() + text.size() || error == std::errc::invalid_argument || text.ends_with(')'))
     return std::nullopt;
   if (error != std::errc{}) throw unsupported(fmt::format("a number as large or small as {}", quote(text)));

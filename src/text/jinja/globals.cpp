@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/local_time.h"
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/print.h"
@@ -113,7 +114,7 @@ class Globals::Function : public Object {
     if (name_ == "namespace") return globals_.make_namespace(call);
     if (name_ == "raise_exception") raise_exception(call);
     if (name_ == "strftime_now")
-      return format_time(globals_.now_ ? *globals_.now_ : fmt::localtime(std::time(nullptr)), call);
+      return format_time(globals_.now_ ? *globals_.now_ : local_time(std::time(nullptr)), call);
     throw unsupported(fmt::format("the function {}", name_));
   }
 

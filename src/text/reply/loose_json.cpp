@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <charconv>
 #include <utility>
 
+#include "base/from_chars.h"
 #include "text/reply/family.h"
 #include "text/utf8.h"
 
@@ -22,7 +22,7 @@ std::optional<char32_t> read_code_unit(Cursor& cursor) {
   if (!cursor.take("u")) return std::nullopt;
   const std::array<char, 4> hex = {cursor.next(), cursor.next(), cursor.next(), cursor.next()};
   unsigned unit = 0;
-  if (std::from_chars(hex.begin(), hex.end(), unit, 16).ptr != hex.end()) return std::nullopt;
+  if (from_chars(hex.data(), hex.data() + hex.size(), unit, 16).ptr != hex.data() + hex.size()) return std::nullopt;
   return unit;
 }
 
@@ -112,7 +112,7 @@ class Reader {
     const std::string_view text = cursor_.between(begin, cursor_.position());
     json += text;
     double unused = 0;  // What a double cannot hold, other readers of JSON refuse.
-    return std::from_chars(text.begin(), text.end(), unused).ec == std::errc();
+    return from_chars(text.data(), text.data() + text.size(), unused).ec == std::errc();
   }
 
   Cursor& cursor_;

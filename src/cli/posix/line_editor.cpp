@@ -91,7 +91,7 @@ struct LineEditor::State {
 
 LineEditor::LineEditor(std::optional<std::filesystem::path> history_file) {
   // Models speak UTF-8 whatever the locale, and in the C locale libedit would drop all but ASCII.
-  std::setlocale(LC_CTYPE, "C.UTF-8");
+  std::setlocale(LC_CTYPE, this_platform == Platform::macos ? "UTF-8" : "C.UTF-8");
   state_ = std::make_unique<State>();
   if (!state_->past || !state_->editor) throw Error("cannot set up line editing", "give the prompt as an argument");
   state_->history_file = std::move(history_file);
