@@ -109,16 +109,22 @@ install_tools() {
 # Debian 12's glslc and lavapipe predate cooperative matrices, and that lavapipe is slow to compile pipelines.
 install_newer_vulkan() { install_tools vulkan shaderc=2026 mesa-lavapipe=26; }
 
-# unpack_packages SUITE FOLDER PACKAGE...: into FOLDER/files, with lists of their own, so that neither the system's
-# packages nor its sources change.
-unpack_packages() {
-  local suite=$1 work=$2 packages=("${@:3}") package
+# download_from_debian SUITE FOLDER APT_ARGUMENT...: with lists of their own, so that neither the system's packages nor
+# its sources change. Source packages are listed only for the command "source".
+download_from_debian() {
+  local suite=$1 work=$2 kind=deb
+  [[ $3 != source ]] || kind=deb-src
   mkdir -p "$work/lists/partial"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" >"$work/sources.list"
+  echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian $suite main" >"$work/sources.list"
   local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$work"
     -o "Dir::State::Lists=$work/lists" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
-  (cd "$work" && "${apt[@]}" update && "${apt[@]}" download "${packages[@]/%//$suite}") </dev/null >&2 ||
-    fail "cannot download ${packages[*]} from Debian's $suite"
+  (cd "$work" && "${apt[@]}" update && "${apt[@]}" "${@:3}") </dev/null >&2 || fail "cannot get ${*:4} from Debian's $suite"
+}
+
+# unpack_packages SUITE FOLDER PACKAGE...: into FOLDER/files.
+unpack_packages() {
+  local suite=$1 work=$2 packages=("${@:3}") package
+  download_from_debian "$suite" "$work" download "${packages[@]/%//$suite}"
   for package in "$work"/*.deb; do dpkg --extract "$package" "$work/files"; done
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/file_names.h"
 #include "base/strings.h"
 
 namespace candor::store {
@@ -46,7 +47,9 @@ std::string OllamaName::text() const {
   return fmt::format("{}:{}", model, tag);
 }
 
-std::filesystem::path OllamaName::path() const { return std::filesystem::path(host) / owner / model / tag; }
+std::filesystem::path OllamaName::path() const {
+  return std::filesystem::path(to_file_name(host)) / owner / model / tag;
+}
 
 std::optional<OllamaName> parse_ollama_name(std::string_view text) {
   OllamaName name;

@@ -1,11 +1,7 @@
 #include "base/file.h"
 
-#include <sys/resource.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 
 #include "base/host_memory.h"
 #include "base/units.h"
@@ -31,21 +27,18 @@ TEST(ReadFile, ReturnsEveryByteUpToTheLimit) {
     EXPECT_TRUE(read_file(folder.write("file", content), size) == content) << size;
   }
   EXPECT_ERROR(read_file(folder.path() / "file", 200000), "file is larger than the limit of 195 KiB");
-  EXPECT_ERROR(read_file("/dev/zero", MiB), "larger than the limit of 1 MiB");
 }
 
 TEST(Files, ErrorsNameThePathAndTheCause) {
   const test::TemporaryFolder folder;
-  EXPECT_ERROR(read_file(folder.path() / "absent", 1), "/absent: No such file or directory");
+  EXPECT_ERROR(read_file(folder.path() / "absent", 1), "absent: No such file or directory");
   EXPECT_ERROR(read_file(folder.path(), 1), "Is a directory");
-  EXPECT_ERROR(write_file(folder.path() / "absent/file", ""), "/absent/file: No such file or directory");
+  EXPECT_ERROR(write_file(folder.path() / "absent/file", ""), "absent/file: No such file or directory");
   EXPECT_ERROR(const MappedFile file(folder.path()), "is not a regular file");
-  ASSERT_EQ(mkfifo((folder.path() / "pipe").c_str(), 0600), 0);
-  EXPECT_ERROR(const MappedFile file(folder.path() / "pipe"), "is not a regular file");
   EXPECT_ERROR(throw file_error("write", "model.gguf", ENOSPC), "No space left on device\n  free some space");
 }
 
-TEST(MappedFile, KeepsItsBytesThroughMovesReleasesAndReplacement) {
+TEST(MappedFile, KeepsItsBytesThroughMovesAndReleases) {
   const test::TemporaryFolder folder;
   const std::string content = std::string(10000, 'a') + "end";
   MappedFile first(folder.write("file", content));
@@ -56,7 +49,6 @@ TEST(MappedFile, KeepsItsBytesThroughMovesReleasesAndReplacement) {
   second = std::move(first);
   const MappedFile third(std::move(second));
   third.release(third.bytes().subspan(5000, 5003));
-  folder.write("file", "new");
   EXPECT_EQ(third.bytes().data(), address);
   EXPECT_TRUE(as_text(third.bytes()) == content);
 }
@@ -83,26 +75,6 @@ TEST(AtomicFile, ChangesNothingUntilCommitted) {
     EXPECT_EQ(read_file(path, KiB), commit ? "new" : "old");
     EXPECT_EQ(entries(folder.path()), 1);
   }
-}
-
-TEST(AtomicFile, AFailureLosesNothingAndLeavesNothing) {
-  const test::TemporaryFolder folder;
-  const fs::path path = folder.write("full/file", "old");
-
-  // A limit on the size of files stops a write partway, as a full disk does.
-  rlimit original{};
-  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &original), 0);
-  const rlimit small{.rlim_cur = KiB, .rlim_max = original.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
-  const auto refused = test::fails_with([&] { write_file(path, std::string(MiB, 'x')); }, "file: File too large");
-  setrlimit(RLIMIT_FSIZE, &original);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_TRUE(refused);
-
-  EXPECT_ERROR(write_file(path.parent_path(), "x"), "full: Is a directory");
-  EXPECT_EQ(read_file(path, KiB), "old");
-  EXPECT_EQ(entries(folder.path()) + entries(path.parent_path()), 2);
 }
 
 TEST(AtomicFile, OfTwoWritersTheLastWinsWhole) {

@@ -11,6 +11,7 @@
 #include "engine/fixture.h"
 #include "engine/stored_settings.h"
 #include "support/expect_error.h"
+#include "support/variables.h"
 
 namespace candor::test {
 namespace {
@@ -142,7 +143,7 @@ TEST_F(MemoryPlan, AnApuAndTheCpuCannotBothHaveTheSystemsMemory) {
 
 TEST_F(MemoryPlan, TheCardThatWasChosenIsExpectedNextTime) {
   const TemporaryFolder home;
-  setenv("CANDOR_HOME", home.path().c_str(), 1);
+  test::set_variable("CANDOR_HOME", home.path().string());
   const auto load = [&](const DeviceList& list, const DeviceRequest& request = {}) {
     const EngineSettings settings = with_stored_settings({.devices = request, .context = 256});
     const DeviceChoice choice = choose_devices(list, settings.devices);
@@ -157,7 +158,7 @@ TEST_F(MemoryPlan, TheCardThatWasChosenIsExpectedNextTime) {
   EXPECT_TRUE(forget_used_gpus());
   load(machine({apu}));
   EXPECT_ERROR(load(machine({})), "Card (a1)");
-  unsetenv("CANDOR_HOME");
+  test::set_variable("CANDOR_HOME", "");
 }
 
 class ExpertPlan : public MemoryPlan {

@@ -2,6 +2,7 @@
 // submissions go well first, or the size of the small heap in MiB. It serves one instance and one device at a time.
 // The fault "slow" alone serves several: see delays.h. FAULT_AMOUNT is then the nanoseconds that a workgroup takes.
 // CARD_BUS gives the card a PCI address.
+// CARD_IS_MOLTENVK gives it that driver's id and the portability subset, which must be enabled. Subgroup sums crash.
 // ALLOCATION_LOG names a file for the bytes of unmapped memory that were allocated at the last submission.
 // PIPELINE_LOG names a file that gets a hash of each pipeline that is bound. KNOWN_PIPELINES names such a file: any
 // pipeline that it lacks is a newcomer, and takes half the time.
@@ -34,6 +35,9 @@ bool has_fault(std::string_view name) {
   return fault != nullptr && name == fault;
 }
 
+bool is_moltenvk() { return std::getenv("CARD_IS_MOLTENVK") != nullptr; }
+constexpr std::string_view subset = "VK_KHR_portability_subset";
+
 std::uint64_t amount() { return std::stoull(std::getenv("FAULT_AMOUNT")); }
 
 PFN_vkGetInstanceProcAddr next_instance_function;
@@ -54,7 +58,7 @@ constexpr std::uint32_t unpack_snorm = 60, unpack_half = 62;
 void damage(std::uint32_t* instruction) {
   const std::uint32_t opcode = *instruction & 0xFFFF;
   if (opcode == op_subgroup_add && has_fault("subgroup-sums")) *instruction += op_subgroup_max - op_subgroup_add;
-  if (opcode == op_subgroup_add && has_fault("crash")) std::abort();
+  if (opcode == op_subgroup_add && (has_fault("crash") || is_moltenvk())) std::abort();
   if (opcode == op_subgroup_add && has_fault("hang")) std::this_thread::sleep_for(std::chrono::hours(1));
   if (opcode == op_multiply && has_fault("arithmetic")) *instruction -= op_multiply - op_add;
   if (opcode == op_extended && instruction[4] == unpack_half && has_fault("unpacking")) instruction[4] = unpack_snorm;
@@ -282,6 +286,7 @@ VkResult list_extensions(VkPhysicalDevice gpu, const char* layer, std::uint32_t*
     return std::string_view(extension.extensionName).find("cooperative_matrix") != std::string_view::npos;
   });
   if (std::getenv("CARD_BUS") != nullptr && end != listed + *count) *end++ = {VK_EXT_PCI_BUS_INFO_EXTENSION_NAME, 2};
+  if (is_moltenvk() && end != listed + *count) *end++ = {"VK_KHR_portability_subset", 1};
   *count = end - listed;
   return result;
 }
@@ -293,6 +298,9 @@ void get_more_properties(VkPhysicalDevice gpu, VkPhysicalDeviceProperties2* prop
   auto* pci = static_cast<VkPhysicalDevicePCIBusInfoPropertiesEXT*>(properties->pNext);
   if (pci != nullptr && pci->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT)
     pci->pciBus = std::stoul(std::getenv("CARD_BUS"));
+  auto* driver = static_cast<VkPhysicalDeviceDriverProperties*>(properties->pNext);
+  if (driver != nullptr && driver->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES && is_moltenvk())
+    driver->driverID = VK_DRIVER_ID_MOLTENVK;
   auto* ids = static_cast<VkPhysicalDeviceIDProperties*>(properties->pNext);
   if (ids != nullptr && ids->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES && has_fault("slow"))
     ids->deviceUUID[VK_UUID_SIZE - 1] += numbers.try_emplace(gpu, numbers.size()).first->second;
@@ -347,7 +355,13 @@ VkResult create_device(VkPhysicalDevice gpu, const VkDeviceCreateInfo* info, con
   next_device_function =
       take_next_layer<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
           ->pfnNextGetDeviceProcAddr;
-  const VkResult result = NEXT(vkCreateDevice)(gpu, info, allocator, device);
+  std::vector<const char*> names(info->ppEnabledExtensionNames,
+                                 info->ppEnabledExtensionNames + info->enabledExtensionCount);
+  if (is_moltenvk() && std::erase(names, subset) == 0) return VK_ERROR_INITIALIZATION_FAILED;
+  VkDeviceCreateInfo passed_on = *info;
+  passed_on.enabledExtensionCount = names.size();
+  passed_on.ppEnabledExtensionNames = names.data();
+  const VkResult result = NEXT(vkCreateDevice)(gpu, &passed_on, allocator, device);
   if (result != VK_SUCCESS) return result;
   for (const auto& [name, hook] : device_hooks) next_functions[name] = next_device_function(*device, name.c_str());
   return result;

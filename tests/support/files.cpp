@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include <cstdlib>
+#include <random>
 #include <string>
 #include <system_error>
 
@@ -9,9 +10,9 @@
 namespace candor::test {
 
 TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "candor-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);
-  path_ = name;
+  do {
+    path_ = std::filesystem::temp_directory_path() / fmt::format("candor-test-{:08x}", std::random_device()());
+  } while (!std::filesystem::create_directory(path_));
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -18,6 +18,7 @@
 #include "support/expect_error.h"
 #include "support/files.h"
 #include "support/random_model.h"
+#include "support/variables.h"
 
 namespace candor::tuning {
 namespace {
@@ -28,7 +29,7 @@ constexpr Seconds plenty = std::chrono::hours(1);
 class Tune : public testing::Test {
  protected:
   void SetUp() override {
-    setenv("CANDOR_HOME", home.path().c_str(), 1);
+    test::set_variable("CANDOR_HOME", home.path().string());
     log::set_verbosity(log::Verbosity::quiet);
     log::copy_notices_to([this](std::string_view notice) { notices += notice; });
     use("llama");

@@ -55,6 +55,20 @@ Dict collect_entries(Call& call) {
   throw Error(fmt::format("the template raised {}", shown.view()));
 }
 
+// As glibc writes it, which Python's strftime calls on Linux. Windows's C library lacks half of these.
+std::string time_field(const std::tm& time, std::string_view field) {
+  const char letter = field.back();
+  const bool is_spaced = letter == 'k' || letter == 'l';
+  std::string text = fmt::format(fmt::runtime(fmt::format("{{:%{}}}", letter == 'k'   ? 'H'
+                                                                      : letter == 'l' ? 'I'
+                                                                                      : letter)),
+                                 time);
+  if (is_spaced && text[0] == '0') text[0] = ' ';
+  if (field[1] == '-' && text.find_first_not_of(" 0123456789") == std::string::npos)
+    text.erase(0, std::min(text.find_first_not_of(" 0"), text.size() - 1));
+  return text;
+}
+
 Value format_time(const std::tm& time, Call& call) {
   const Value format = call.take("format");
   call.budget().spend_on_characters(format.text());
@@ -68,11 +82,9 @@ Value format_time(const std::tm& time, Call& call) {
         std::string_view("aAbBcCdDeFhHIjklmMpRSTuUVwWxXyY%").find(field.back()) == std::string_view::npos) {
       throw unsupported(fmt::format("the time format {}", quote(field)));
     }
-    std::array<char, 64> text{};
     out.append(format.text(), done, at);
     done = at + field.size();
-    out.append({text.data(), std::strftime(text.data(), text.size(), field.c_str(), &time)},
-               format.text().origin(at, done));
+    out.append(time_field(time, field), format.text().origin(at, done));
   }
   out.append(format.text(), done, source.size());
   return out;

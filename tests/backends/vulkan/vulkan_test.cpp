@@ -1,6 +1,5 @@
 #include "backends/vulkan/vulkan.h"
 
-#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -15,6 +14,7 @@
 #include "plan/builder.h"
 #include "support/expect_error.h"
 #include "support/files.h"
+#include "support/keep_drivers.h"
 #include "support/random_model.h"
 
 // lavapipe's compiler leaks a little for each pipeline.
@@ -51,8 +51,7 @@ class OpenDevice : public testing::Environment {
  public:
   void SetUp() override {
     device = make_device(first_gpu(), "vulkan0");
-    // On a Zen processor lavapipe keeps a list of caches in a global, which would look leaked once it is unloaded.
-    dlopen("libvulkan_lvp.so", RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    test::keep_lavapipe_loaded();
   }
   void TearDown() override { device.reset(); }
 

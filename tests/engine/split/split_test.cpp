@@ -4,6 +4,7 @@
 #include "engine/discovery.h"
 #include "engine/fixture.h"
 #include "engine/memory_plan.h"
+#include "support/keep_drivers.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): LeakSanitizer asks for it by this name.
 extern "C" const char* __lsan_default_suppressions() { return "leak:libLLVM"; }
@@ -18,6 +19,7 @@ class Split : public EngineFixture {
 
 TEST_F(Split, TwoVulkanDevicesAndTheCpuGiveTheLogitsOfOne) {
   const DeviceList list = discover_devices(1);
+  keep_lavapipe_loaded();
   const auto run = [&](const DeviceRequest& request, std::size_t stages) {
     const EngineSettings settings{.devices = request, .context = 256, .batch_rows = 12, .output_rows = 12};
     LoadPlan plan = plan_load(file(), settings, choose_devices(list, request));

@@ -1,0 +1,1 @@
+candor_test(process candor_base)
