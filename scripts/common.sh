@@ -109,6 +109,9 @@ install_tools() {
 # Debian 12's glslc and lavapipe predate cooperative matrices, and that lavapipe is slow to compile pipelines.
 install_newer_vulkan() { install_tools vulkan shaderc=2026 mesa-lavapipe=26; }
 
+# Debian's clang-tidy walks the standard library's headers for every file, which takes more than twice as long.
+install_clang() { install_tools tidy clang-tools=22.1 clang-22=22.1; }
+
 # download_from_debian SUITE FOLDER APT_ARGUMENT...: with lists of their own, so that neither the system's packages nor
 # its sources change. Source packages are listed only for the command "source".
 download_from_debian() {

@@ -50,11 +50,9 @@ build_static_libraries() {
   rm -rf "$work"
 }
 
-install_mingw() { install_packages g++-mingw-w64-x86-64-posix; }
-
 install_windows_libraries() {
   install_program_packages
-  install_mingw
+  install_packages g++-mingw-w64-x86-64-posix
   install_newer_vulkan
   [[ ! -f $library/complete ]] || return 0
   say "Gathering libraries for Windows in .tools/windows"
@@ -65,9 +63,8 @@ install_windows_libraries() {
   touch "$library/complete"
 }
 
-# Wine lists a GPU, and reaches Vulkan, only with a display; see xvfb-run.
 prepare_wine() {
-  install_packages wine wine64 xvfb xauth
+  install_packages wine wine64
   export WINEPREFIX=$root/.tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' WINEPATH=Z:$shipped LC_ALL=C.UTF-8
-  [[ -d $WINEPREFIX ]] || xvfb-run -a sh -c 'wineboot --init && wine winecfg -v win10 && wineserver --wait' >&2
+  [[ -d $WINEPREFIX ]] || { wineboot --init && wine winecfg -v win10 && wineserver --wait; } >&2
 }

@@ -113,6 +113,35 @@ TEST(OtherRuntimes, AreCorrectedByWhatTheKernelKnows) {
   EXPECT_EQ(corrected(16 * GiB, 0, true).free_bytes, 16 * GiB);
 }
 
+TEST(CardBudget, LeavesOutWhatOthersHoldOfACardKnownOnlyByName) {
+  const system::Gpu gpu{.name = "RX 6800", .vram = {16 * GiB, 5 * GiB}};
+  const auto budget = [](const std::vector<system::Gpu>& present) {
+    DeviceInfo device{.kind = DeviceKind::discrete_gpu, .name = "RX 6800", .free_bytes = 15 * GiB};
+    budget_card(device, present);
+    return device.free_bytes;
+  };
+  EXPECT_EQ(budget({gpu}), 11 * GiB);
+  EXPECT_EQ(budget({gpu, gpu}), 15 * GiB);  // It could be either.
+}
+
+TEST(UnifiedMemory, IsWhatTheDriverOffersAndTheSystemHas) {
+  using Pair = std::pair<std::uint64_t, std::uint64_t>;
+  const auto budget = [](const system::Gpu& gpu, std::uint64_t available) {
+    DeviceInfo device{.kind = DeviceKind::integrated_gpu, .name = gpu.name, .free_bytes = 24 * GiB};
+    budget_unified_memory(device, {&gpu, 1}, available);
+    return Pair(device.free_bytes.value_or(0) / GiB, device.shared_bytes / GiB);
+  };
+  const system::Gpu apple{.name = "M2", .vendor = system::Vendor::apple};
+  EXPECT_EQ(budget(apple, 30 * GiB), Pair(24, 24));
+  EXPECT_EQ(budget(apple, 10 * GiB), Pair(10, 10));
+  EXPECT_EQ(budget({.name = "8060S", .vendor = system::Vendor::amd, .vram = {16 * GiB, GiB}}, 4 * GiB), Pair(19, 4));
+}
+
+TEST(UnusableGpus, OnAMacPointToMoltenVk) {
+  const system::Gpu apple{.name = "M2", .vendor = system::Vendor::apple, .integrated = true};
+  EXPECT_EQ(find_unusable({&apple, 1}, {}, Platform::macos).at(0).why.remedy(), "brew install molten-vk");
+}
+
 TEST(ApuBudget, IsTheCarveOutAndWhatCanBeBorrowed) {
   const auto budget = [](DeviceInfo device, system::Pool vram, system::Pool gtt, std::uint64_t available) {
     const system::Gpu gpu{.pci_address = apu.pci_address, .vram = vram, .gtt = gtt};

@@ -22,7 +22,7 @@ std::string narrow(std::wstring_view utf16);
 // In the form that may be longer than 260 characters.
 std::wstring long_path(const std::filesystem::path& path);
 
-inline HANDLE to_native(Handle handle) { return reinterpret_cast<HANDLE>(handle); }  // NOLINT(performance-*)
+inline HANDLE to_native(Handle handle) { return reinterpret_cast<HANDLE>(handle); }
 inline Handle from_native(HANDLE handle) { return reinterpret_cast<Handle>(handle); }
 
 struct Closer {

@@ -1,5 +1,11 @@
 candor_test_program(vulkan candor_conformance candor_gpu_conformance candor_vulkan)
 
+if(NOT LINUX)
+  # On whichever driver the system has.
+  add_test(NAME vulkan COMMAND vulkan_test --gtest_brief=1 --gtest_filter=*AndResidual/Q4_K:*.Embeds/*:*Limit*)
+  return()
+endif()
+
 set(layer_settings VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
 
 # One run of the program on one driver, under the validation layer. A driver that is not installed shows as disabled.

@@ -2,7 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "backends/vulkan/gpu.h"
+#include "backends/vulkan/loader.h"
 #include "base/units.h"
+#include "support/files.h"
 
 namespace candor::vulkan {
 namespace {
@@ -24,6 +26,18 @@ TEST(Identity, OneCardUnderTwoDriversIsOneDeviceAndTwinsAreTwo) {
   EXPECT_EQ(drivers_kept({radv, amdvlk}), Names{"radv"});
   EXPECT_EQ(drivers_kept({no_address, radv}), Names{"radv"});
   EXPECT_EQ(drivers_kept({molten, molten, {}, {}}).size(), 4);
+}
+
+TEST(MacosLibraries, AreTheSdksAndThenThoseBesideTheProgram) {
+  const test::TemporaryFolder folder;
+  const auto& top = folder.path();
+  folder.write("candor/lib/libMoltenVK.dylib", "");
+  folder.write("sdk/lib/libvulkan.1.dylib", "");
+  const auto first = [&] { return macos_libraries(top / "candor/bin/candor", top / "sdk").at(0); };
+  EXPECT_EQ(first(), top / "candor/lib/libvulkan.1.dylib");
+  folder.write("sdk/lib/libMoltenVK.dylib", "");
+  EXPECT_EQ(first(), top / "sdk/lib/libvulkan.1.dylib");
+  EXPECT_EQ(macos_libraries(top / "candor/bin/candor", {}).at(1), top / "candor/lib/libMoltenVK.dylib");
 }
 
 TEST(MemoryTypes, AvoidTheSmallWindowOfACardWithoutResizableBar) {
