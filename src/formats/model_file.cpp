@@ -65,7 +65,7 @@ Gguf ModelFile::open_shard(const fs::path& path) {
 
 void ModelFile::open_other_shards(std::uint32_t count) {
   const std::string remedy = "download every part into one folder, under its original name";
-  const std::vector<std::string> names = shard_names(path_.filename());
+  const std::vector<std::string> names = shard_names(path_.filename().string());
   if (names.size() != count) {
     throw Error(fmt::format("{} is one of {} parts, but its name does not end like \"-00001-of-{:05}.gguf\"",
                             path_.string(), count, count),

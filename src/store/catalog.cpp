@@ -177,7 +177,7 @@ std::vector<Entry> read_entries() {
 void write_entry(const Entry& entry) {
   nlohmann::json json = {
       {"name", entry.name}, {"tag", entry.tag}, {"default", entry.is_default}, {"stored_at", entry.stored_at_s}};
-  if (!entry.folder.empty()) json["folder"] = entry.folder.string();
+  if (!entry.folder.empty()) json["folder"] = entry.folder;
   if (!entry.commit.empty()) json["commit"] = entry.commit;
   if (!entry.fingerprint.empty()) json["fingerprint"] = entry.fingerprint;
   for (const HubFile& file : entry.files) {

@@ -9,7 +9,7 @@ namespace candor {
 namespace {
 
 TEST(IoRegistry, ACardIsThePciDeviceAboveItsAccelerator) {
-  const std::string card = R"(+-o GFX0@0  <class IOPCIDevice, id 0x100000301, registered, matched, active>
+  const std::string card = R"x(+-o GFX0@0  <class IOPCIDevice, id 0x100000301, registered, matched, active>
     | {
     |   "vendor-id" = <02100000>
     |   "device-id" = <bf730000>
@@ -25,37 +25,36 @@ TEST(IoRegistry, ACardIsThePciDeviceAboveItsAccelerator) {
     +-o Accelerator  <class AMDGraphicsAccelerator, id 0x100000500, registered>
         {
           "CFBundleIdentifier" = "com.apple.kext.AMDRadeonX6000"
-          "PerformanceStatistics" = {"inUseVidMemoryBytes"=1048576,"Temperature(C)" = 51,
-                    "Device Utilization %" = 7
-}
-}
-)";
-  const std::string bridge = "+-o PEG0@1  <class IOPCIDevice, id 0x100000200, registered>\n  |   \"IOSourceVersion\" = \"1\"\n  ";
-const std::vector<Adapter> adapters = parse_io_registry(bridge + card + card);
-ASSERT_EQ(adapters.size(), 1U);
-const Adapter& gpu = adapters[0];
-EXPECT_EQ(std::tuple(gpu.name, gpu.vendor_id, gpu.device_id), std::tuple("AMD Radeon RX 6800", 0x1002, 0x73bf));
-EXPECT_EQ(gpu.pci_address, "0000:0b:00.0");
-EXPECT_EQ(std::tuple(gpu.vram_bytes, gpu.vram_used_bytes), std::tuple(16368 * MiB, MiB));
-EXPECT_EQ(std::tuple(gpu.busy_percent, gpu.temperature_celsius), std::tuple(7, 51));
-EXPECT_EQ(gpu.power_watts, std::nullopt);
-EXPECT_EQ(gpu.driver_version, std::nullopt);
+          "PerformanceStatistics" = {"inUseVidMemoryBytes"=1048576,"Temperature(C)"=51,"Device Utilization %"=7}
+        }
+)x";
+  const std::string bridge =
+      "+-o PEG0@1  <class IOPCIDevice, id 0x100000200, registered>\n  |   \"IOSourceVersion\" = \"1\"\n  ";
+  const std::vector<Adapter> adapters = parse_io_registry(bridge + card + card);
+  ASSERT_EQ(adapters.size(), 1U);
+  const Adapter& gpu = adapters[0];
+  EXPECT_EQ(std::tuple(gpu.name, gpu.vendor_id, gpu.device_id), std::tuple("AMD Radeon RX 6800", 0x1002, 0x73bf));
+  EXPECT_EQ(gpu.pci_address, "0000:0b:00.0");
+  EXPECT_EQ(std::tuple(gpu.vram_bytes, gpu.vram_used_bytes), std::tuple(16368 * MiB, MiB));
+  EXPECT_EQ(std::tuple(gpu.busy_percent, gpu.temperature_celsius), std::tuple(7, 51));
+  EXPECT_EQ(gpu.power_watts, std::nullopt);
+  EXPECT_EQ(gpu.driver_version, std::nullopt);
 }
 
 TEST(IoRegistry, ApplesGpuHasOnlyTheSystemsMemory) {
-  const std::vector<Adapter> adapters = parse_io_registry(R"(+-o AGX  <class AGXAcceleratorG13X, id 0x100000700, active>
+  const std::vector<Adapter> adapters =
+      parse_io_registry(R"x(+-o AGX  <class AGXAcceleratorG13X, id 0x100000700, active>
     {
       "vendor-id" = <6b100000>
       "model" = "Apple M1 Pro"
       "IOSourceVersion" = "282.14"
-      "PerformanceStatistics" = {"In use system memory (driver)"=0,"In use system memory"=4096
-}
-})");
+      "PerformanceStatistics" = {"In use system memory (driver)"=0,"In use system memory"=4096}
+    })x");
   ASSERT_EQ(adapters.size(), 1U);
-EXPECT_EQ(std::tuple(adapters[0].vendor_id, adapters[0].driver_version), std::tuple(0x106b, "282.14"));
-EXPECT_EQ(adapters[0].shared_used_bytes, 4096U);
-EXPECT_EQ(adapters[0].vram_bytes, std::nullopt);
-EXPECT_TRUE(parse_io_registry("\"model\" = <\n+-o \n|\n").empty());
+  EXPECT_EQ(std::tuple(adapters[0].vendor_id, adapters[0].driver_version), std::tuple(0x106b, "282.14"));
+  EXPECT_EQ(adapters[0].shared_used_bytes, 4096U);
+  EXPECT_EQ(adapters[0].vram_bytes, std::nullopt);
+  EXPECT_TRUE(parse_io_registry("\"model\" = <\n+-o \n|\n").empty());
 }
 
 TEST(GpuCounters, AddUpForEachAdapterProcessAndEngine) {

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 import tiny_model
-from conftest import Candor
 from servers import Server, wait_until
 
+from conftest import Candor
 from tests.faults.test_faults import right_text, run
 
 

@@ -93,7 +93,7 @@ ChildProcess::ChildProcess(std::vector<std::string> arguments) : channel_(start(
 std::optional<std::string> ChildProcess::find_ending() {
   int status = 0;
   if (waitpid(id_, &status, WNOHANG) == 0) return std::nullopt;
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   if (WTERMSIG(status) != SIGKILL) has_failed_ = true;
   return fmt::format("was ended by signal {}", WTERMSIG(status));
 }
