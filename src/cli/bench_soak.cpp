@@ -9,6 +9,7 @@
 #include "base/console.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/system_log.h"
 #include "cli/json.h"
 #include "device/device_fault.h"
 
@@ -107,7 +108,8 @@ class Soak {
     throw Error(fmt::format("the soak met resets or mismatches: {} and {}{}", resets_, mismatches_,
                             engine_ ? "" : ", and ended early because the model could not be loaded again"),
                 "undo any overclocking, and check the card's cooling and power\n"
-                "`candor verify`, `candor doctor` and the kernel's log (`journalctl -k`) may say more");
+                "`candor verify`, `candor doctor` and " +
+                    system_log() + " may say more");
   }
 
  private:

@@ -39,7 +39,7 @@ Templates read_templates(const fs::path& folder) {
   if (const fs::path path = folder / "chat_template.jinja"; is_listed(path)) templates["default"] = read_template(path);
   if (fs::is_directory(folder / more_templates_folder)) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder / more_templates_folder)) {
-      if (entry.path().extension() == ".jinja") templates[entry.path().stem()] = read_template(entry.path());
+      if (entry.path().extension() == ".jinja") templates[entry.path().stem().string()] = read_template(entry.path());
     }
   }
   if (!templates.empty()) return templates;

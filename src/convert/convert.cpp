@@ -29,7 +29,7 @@ std::vector<fs::path> input_files(const fs::path& folder) {
   std::error_code error;
   std::vector<std::string> names;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error))
-    names.push_back(entry.path().filename());
+    names.push_back(entry.path().filename().string());
   if (error == std::errc::not_a_directory) {
     throw Error(fmt::format("{} is not a folder", folder.string()),
                 "name the folder that holds config.json and the safetensors files\n"
@@ -116,11 +116,11 @@ std::string model_name(const fs::path& folder) {
   fs::path path = fs::absolute(folder).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   // The cache has models--OWNER--NAME/snapshots/COMMIT.
-  const std::string repository = path.parent_path().parent_path().filename();
+  const std::string repository = path.parent_path().parent_path().filename().string();
   if (path.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
     return repository.substr(repository.rfind("--") + 2);
   }
-  return path.filename();
+  return path.filename().string();
 }
 
 void convert_model(const fs::path& folder, const fs::path& output, std::optional<Quantization> quantization,

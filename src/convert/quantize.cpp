@@ -11,7 +11,7 @@ void quantize_model(const ModelFile& model, const std::filesystem::path& output,
   if (model.tensors().empty()) throw Error(fmt::format("{} holds no weights", model.path().string()));
 
   std::vector<std::filesystem::path> inputs;
-  for (const std::string& name : shard_names(model.path().filename())) {
+  for (const std::string& name : shard_names(model.path().filename().string())) {
     inputs.push_back(model.path().parent_path() / name);
   }
   conversion::check_output(output, inputs);

@@ -177,11 +177,16 @@ std::vector<RuntimeGpu> Machine::gpus_of_every_api() const {
 void report_on_vulkan() {
   Channel parent = Channel::to_parent();
   // It ends with its parent, even if a driver hangs, and without unloading any.
-  const std::jthread watcher([&] {
+  std::thread watcher([&] {
     parent.receive();
     std::_Exit(0);
   });
-  parent.send(json(look_at_vulkan()).dump(-1, ' ', false, json::error_handler_t::replace));
+  try {
+    parent.send(json(look_at_vulkan()).dump(-1, ' ', false, json::error_handler_t::replace));
+  } catch (const std::exception&) {
+    std::_Exit(1);
+  }
+  watcher.join();
 }
 
 Machine look_at_machine(const system::Root& root, const Request& request) {

@@ -190,7 +190,7 @@ OllamaExcerpt read_ollama_log(const std::filesystem::path& file) {
   } catch (const Error& error) {
     // The folder may bear its owner's name.
     std::string cause = error.cause();
-    const std::string folder = std::filesystem::path(file).remove_filename();
+    const std::string folder = std::filesystem::path(file).remove_filename().string();
     if (const std::size_t at = cause.find(folder); at != std::string::npos) cause.erase(at, folder.size());
     return {.problem = "Ollama's log: " + cause};
   }

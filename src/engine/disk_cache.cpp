@@ -100,10 +100,12 @@ bool DiskCache::write_missing(const std::vector<File>& files, FunctionRef<bool()
   make_folder(settings_.folder);
   fs::permissions(settings_.folder, fs::perms::owner_all);
   // A page is of no use without those before it, so each is dated a little earlier than they are, and goes first.
+  // MinGW's library keeps whole seconds.
+  constexpr std::chrono::microseconds step{this_platform == Platform::windows ? 1'000'000 : 1};
   const fs::file_time_type now = fs::file_time_type::clock::now();
   const auto date = [&](const File& file) {
     std::error_code missing;
-    fs::last_write_time(file.path, now - std::chrono::microseconds(&file - files.data()), missing);
+    fs::last_write_time(file.path, now - step * (&file - files.data()), missing);
     return !missing;
   };
   std::vector<const File*> missing;

@@ -12,10 +12,11 @@ std::optional<std::uint64_t> free_bytes(const system::Pool& pool) {
   return *pool.total_bytes - std::min(*pool.used_bytes, *pool.total_bytes);
 }
 
-// MoltenVK tells no address, so there a GPU is known by its name, if no other has it.
+// MoltenVK tells no address, so there a GPU is known by its name, if no other has it. Metal may put its maker's
+// before that.
 const system::Gpu* find_present(const DeviceInfo& device, std::span<const system::Gpu> present) {
   const auto matches = [&](const system::Gpu& gpu) {
-    return device.pci_address.empty() ? gpu.name == device.name : gpu.pci_address == device.pci_address;
+    return device.pci_address.empty() ? device.name.ends_with(gpu.name) : gpu.pci_address == device.pci_address;
   };
   return std::ranges::count_if(present, matches) == 1 ? &*std::ranges::find_if(present, matches) : nullptr;
 }

@@ -390,6 +390,13 @@ HttpServer::HttpServer(const std::string& host, std::uint16_t port) : state_(std
     const auto v4 =
         std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
     const tcp::endpoint wanted = *(v4 != found.end() ? v4 : found.begin());
+    if (wanted.address().is_unspecified() && port != 0) {
+      // Windows and macOS would let another server keep this port on loopback, and with it every local client.
+      decltype(state_->acceptor) trial(state_->site.io, tcp::v4(), network::open_socket(tcp::v4().family()));
+      error_code error;
+      if (trial.bind({asio::ip::address_v4::loopback(), port}, error) == asio::error::address_in_use)
+        throw boost::system::system_error(error);
+    }
     auto& acceptor = state_->acceptor;
     acceptor.assign(wanted.protocol(), network::open_socket(wanted.protocol().family()));
     acceptor.non_blocking(true);

@@ -43,7 +43,7 @@ std::string file_key(std::string_view text) {
 Entry entry_at(const fs::path& record) {
   Entry entry{.shelf = record.parent_path(),
               .name = record.parent_path().filename().string(),
-              .tag = record.stem(),
+              .tag = record.stem().string(),
               .finished = record.extension() == finished_extension};
   if (const std::size_t joint = entry.name.rfind("--"); joint != std::string::npos) {
     if (entry.shelf.parent_path().filename() == hub_shelves) {

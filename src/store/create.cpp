@@ -35,7 +35,7 @@ fs::path only_model(const std::vector<fs::path>& paths, const Observer& observer
   std::vector<fs::path> models;
   for (const fs::path& path : paths) {
     if (std::ranges::count(settings_extensions, path.extension().string()) > 0) continue;
-    const fs::path first = path.parent_path() / shard_names(path.filename())[0];
+    const fs::path first = path.parent_path() / shard_names(path.filename().string())[0];
     if (std::ranges::count(models, first) > 0) continue;
     const ModelFile file(first);
     if (file.metadata().find_string("general.type") == "adapter") {
@@ -89,7 +89,8 @@ class Maker {
       return;
     }
     const bool sharded = file.metadata().find_count("split.count") > 1U;
-    for (const std::string& name : sharded ? shard_names(path.filename()) : std::vector{path.filename().string()}) {
+    for (const std::string& name :
+         sharded ? shard_names(path.filename().string()) : std::vector{path.filename().string()}) {
       if (source == Source::users) {
         blobs_.push_back(draft_.copy_weights(path.parent_path() / name));
       } else {
@@ -125,7 +126,7 @@ class Maker {
   // Every store names a file after its hash, though not that of a conversion.
   void borrow(const fs::path& path) {
     std::error_code ignored;
-    const std::string name = fs::canonical(path, ignored).filename();
+    const std::string name = fs::canonical(path, ignored).filename().string();
     Blob blob{.kind = "model", .hash = name.substr(name.find('-') + 1), .size_bytes = file_bytes(path).value_or(0)};
     if (blob.hash.size() != sha256_digits || !is_hash(blob.hash)) {
       Digest digest = Digest::sha256();

@@ -50,6 +50,17 @@ std::vector<ManifestFile> namesakes(const OllamaName& name) {
   return files;
 }
 
+// Windows keeps the file of a loaded model, which the sweep of a later change then takes.
+std::uint64_t remove_unless_in_use(const fs::path& path) {
+  try {
+    return remove_file(path);
+  } catch (const Error& error) {
+    if (this_platform != Platform::windows) throw;
+    log::notice(error.cause() + "; it remains while it is in use");
+    return 0;
+  }
+}
+
 // Deletes the blobs that no manifest names, and returns the bytes freed.
 std::uint64_t sweep() {
   expire_uploads();
@@ -63,7 +74,7 @@ std::uint64_t sweep() {
   }
   std::uint64_t freed_bytes = 0;
   for (const fs::path& path : list_folder(library_folder() / "blobs")) {
-    if (!needed.contains(path.filename())) freed_bytes += remove_file(path);
+    if (!needed.contains(path.filename().string())) freed_bytes += remove_unless_in_use(path);
   }
   return freed_bytes;
 }
@@ -75,7 +86,7 @@ fs::path library_folder() { return fs::absolute(environment::data_folder()) / "l
 std::vector<OllamaName> list_drafts() {
   std::vector<OllamaName> names;
   for (const fs::path& folder : list_folder(drafts_folder())) {
-    std::string text = folder.filename();
+    std::string text = from_file_name(folder.filename().string());
     std::ranges::replace(text, '+', '/');
     if (auto name = parse_ollama_name(text)) names.push_back(std::move(*name));
   }
@@ -111,6 +122,7 @@ Blob Draft::add_text(std::string_view kind, std::string_view text) const {
 
 void Draft::borrow(const fs::path& file, const Blob& blob) const {
   const fs::path place = folder_ / blob.file_name();
+  if (std::error_code absent; fs::equivalent(file, place, absent)) return;
   remove_file(place);
   std::error_code error;
   fs::create_hard_link(fs::canonical(file, error), place, error);
@@ -162,7 +174,12 @@ void Draft::commit(const Manifest& manifest) {
   const ManifestFile file = old.empty() ? ManifestFile{name_, library_folder()} : old[0];
   make_folder(file.blobs_folder());
   make_folder(file.path().parent_path());
-  for (const std::string& name : file_names(manifest)) move_file(folder_ / name, file.blobs_folder() / name);
+  for (const std::string& name : file_names(manifest)) {
+    // A borrowed blob is there already, and may be in use.
+    if (std::error_code absent;
+        !fs::equivalent(folder_ / name, file.blobs_folder() / name, absent) || fs::is_symlink(folder_ / name))
+      move_file(folder_ / name, file.blobs_folder() / name);
+  }
   move_file(folder_ / "manifest", file.path());
   discard();
   sweep();
@@ -182,10 +199,10 @@ std::uint64_t Draft::remove() {
 
 std::uint64_t Draft::discard() const {
   std::uint64_t freed_bytes = 0;
-  for (const fs::path& path : list_folder(folder_)) freed_bytes += file_bytes(path) ? remove_file(path) : 0;
+  for (const fs::path& path : list_folder(folder_)) freed_bytes += file_bytes(path) ? remove_unless_in_use(path) : 0;
   std::error_code error;
   fs::remove_all(folder_, error);
-  if (error) throw file_error("remove", folder_, error);
+  if (error && this_platform != Platform::windows) throw file_error("remove", folder_, error);
   return freed_bytes;
 }
 

@@ -25,7 +25,7 @@ std::optional<std::string> find_token() {
   std::optional<std::string> token = environment::hugging_face_token();
   std::string origin = "HF_TOKEN";
   if (!token) {
-    origin = environment::hugging_face_token_file();
+    origin = environment::hugging_face_token_file().string();
     if (!file_bytes(origin)) return std::nullopt;
     token = trim(without_byte_order_mark(read_file(origin, 64 * KiB)));
   }

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 std::vector<std::string> file_names(const fs::path& folder) {
   std::vector<std::string> names;
   for (const fs::path& path : list_folder(folder)) {
-    if (file_bytes(path)) names.push_back(path.filename());
+    if (file_bytes(path)) names.push_back(path.filename().string());
   }
   return names;
 }
@@ -30,7 +30,7 @@ std::vector<std::string> file_paths(const fs::path& folder) {
   for (const fs::path& subfolder : list_folder(folder)) {
     std::error_code closed;
     for (const fs::directory_entry& file : fs::directory_iterator(subfolder, closed)) {
-      if (file_bytes(file.path())) paths.push_back(subfolder.filename() / file.path().filename());
+      if (file_bytes(file.path())) paths.push_back((subfolder.filename() / file.path().filename()).generic_string());
     }
   }
   std::sort(paths.begin(), paths.end());
@@ -80,7 +80,7 @@ Pulled pull_folder(const fs::path& folder, std::string_view tag, const Observer&
   Entry entry{.shelf = shelf.path(),
               .name = name,
               .tag = std::string(conversion.quantization.name),
-              .folder = real,
+              .folder = real.string(),
               .fingerprint = fingerprint(files),
               .is_default = tag.empty()};
   const std::optional<Entry> old = find_entry(shelf.path(), entry.tag);

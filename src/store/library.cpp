@@ -70,7 +70,7 @@ NamedModel name_file(const fs::path& path, const std::string& name) {
                    .path = path,
                    .modified_at_s = modified_at_s(path).value_or(0)};
   std::string stamps;
-  for (const std::string& shard : shard_names(path.filename())) {
+  for (const std::string& shard : shard_names(path.filename().string())) {
     model.size_bytes += file_bytes(path.parent_path() / shard).value_or(0);
     stamps += shard + file_stamp(path.parent_path() / shard);
   }

@@ -56,12 +56,9 @@ std::string read_start(Hub& hub, const HubRevision& revision, const HubFile& fil
 class Shells {
  public:
   Shells() { make_folder(folder_); }
-  Shells(const Shells&) = delete;
-  Shells& operator=(const Shells&) = delete;
-  ~Shells() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+
+  // For the Preview of one of them, since Windows removes no file while it is mapped.
+  std::shared_ptr<void> hold() const { return this_platform == Platform::windows ? remover_ : nullptr; }
 
   const fs::path& folder() const { return folder_; }
 
@@ -83,6 +80,10 @@ class Shells {
 
  private:
   fs::path folder_ = environment::cache_folder() / fmt::format("headers-{:08x}", std::random_device()());
+  std::shared_ptr<void> remover_{nullptr, [folder = folder_](void* /*nothing*/) {
+                                   std::error_code ignored;
+                                   fs::remove_all(folder, ignored);
+                                 }};
 };
 
 const HubFile* find_file(const HubRevision& revision, const std::string& path) {
@@ -121,7 +122,7 @@ ModelFile open_shell(const fs::path& path) {
 // `source` is the repository or the folder as it was named, and `folder` has at least the files' headers.
 Preview preview_conversion(const std::string& source, const fs::path& folder, const Quantization& chosen,
                            const Shells& shells) {
-  Preview result{.name = fmt::format("{}:{}", source, chosen.name)};
+  Preview result{.name = fmt::format("{}:{}", source, chosen.name), .headers = shells.hold()};
   const std::vector<GgufOutline> outlines = outline_conversions(folder);
   for (std::size_t index = 0; index < outlines.size(); ++index) {
     const std::string_view tag = quantizations()[index].name;
@@ -166,8 +167,10 @@ class RemotePreview {
     check_readable(models, model, revision_.repository);
     fs::path shell;
     for (const std::string& shard : model.shards) shell = add_header(file_at(shard), holds_gguf_header);
-    return {
-        .name = revision_.repository + ":" + model.tag, .file = open_shell(shell), .offered = offered_in(revision_)};
+    return {.name = revision_.repository + ":" + model.tag,
+            .headers = shells_.hold(),
+            .file = open_shell(shell),
+            .offered = offered_in(revision_)};
   }
 
   Preview of_safetensors(const std::vector<std::string>& paths) {

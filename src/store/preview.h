@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@ struct OfferedModel {
 // A model to plan with, which need not be on this machine.
 struct Preview {
   std::string name;
+  std::shared_ptr<void> headers;      // Keeps the temporary files that `file` may map.
   std::optional<ModelFile> file;      // Always set. Unless the model is ready to run, its weights read as zeros.
   std::vector<OfferedModel> offered;  // All that Candor could run or make of what was named; the smallest first.
 };

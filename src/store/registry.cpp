@@ -131,7 +131,7 @@ void fetch_blobs(Registry& registry, const Manifest& manifest, const Draft& draf
     missing_bytes += blob.size_bytes - std::min(blob.size_bytes, file_bytes(partial(blob)).value_or(0));
   }
   for (const fs::path& path : list_folder(draft.folder())) {
-    if (!names.contains(path.stem()) && file_bytes(path)) remove_file(path);  // Of an earlier version.
+    if (!names.contains(path.stem().string()) && file_bytes(path)) remove_file(path);  // Of an earlier version.
   }
   check_space(name, 0, missing_bytes);
   for (const Blob& blob : missing) {

@@ -47,8 +47,8 @@ bool has_model_extension(std::string_view name) {
 bool looks_like_path(const std::string& text) {
   const std::string name = to_lower(split_tag(text).name);
   const std::vector<std::string_view> parts = split(name, '/');
-  return has_model_extension(name) || name.starts_with('.') || name.starts_with('~') ||
-         name.find('\\') != std::string::npos || parts.size() > 2 ||
+  return fs::path(text).has_root_name() || has_model_extension(name) || name.starts_with('.') ||
+         name.starts_with('~') || name.find('\\') != std::string::npos || parts.size() > 2 ||
          (parts.size() == 2 && (!is_repository_id(name) || is_folder(text.substr(0, text.find('/')))));
 }
 
@@ -103,7 +103,8 @@ std::optional<Target> listed_target(const std::string& text) {
 // HOST/OWNER/NAME[:TAG], unless it looks more like a mistyped path.
 std::optional<OllamaName> name_with_host(const std::string& text) {
   std::optional<OllamaName> name = parse_ollama_name(text);
-  if (!name || split(text, '/').size() < 3 || has_model_extension(name->model) || is_folder(name->host)) {
+  if (!name || split(text, '/').size() < 3 || has_model_extension(name->model) || fs::path(text).has_root_name() ||
+      is_folder(name->host)) {
     return std::nullopt;
   }
   return name->host == "localhost" || name->host.find_first_of(".:") != std::string::npos ? name : std::nullopt;
@@ -214,7 +215,7 @@ Pulled fetch_from_registry(const Target& target, bool insecure, const Observer& 
 Pulled fetch(const Target& target, WithoutHub without_hub, bool insecure, const Observer& observer) {
   if (target.in_registry) return fetch_from_registry(target, insecure, observer);
   if (!target.repository.empty()) return pull_repository({target.repository, target.tag}, without_hub, observer);
-  if (!is_folder(target.folder)) throw missing_path(target.folder);
+  if (!is_folder(target.folder)) throw missing_path(target.folder.string());
   return pull_folder(target.folder, target.tag, observer);
 }
 

@@ -59,11 +59,18 @@ void Shelf::add(Entry& entry, FunctionRef<void()> bring_in, FunctionRef<bool()> 
 }
 
 std::uint64_t Shelf::remove(Entry entry) const {
+  const Entry original = entry;
   for (const bool finished : {false, true}) {
     entry.finished = finished;
     remove_file(entry.record_path());
   }
-  return sweep();
+  try {
+    return sweep();
+  } catch (const Error&) {
+    // On Windows the model may be loaded. With its record, it can be removed later.
+    if (original.damage.empty()) write_entry(original);
+    throw;
+  }
 }
 
 std::uint64_t Shelf::sweep() const {

@@ -52,7 +52,8 @@ def hello(candor):
 def test_run_takes_paths_prompts_and_pipes_in_any_script(candor, hello):
     assert candor("run", on_windows(hello), "你好", "--temp", 0).stdout == "Grüß 世界\n"
     assert candor("run", f".\\{hello.name}", "--temp", 0, input="Ça va?\r\n").stdout == "Grüß 世界\n"
-    assert "does not exist" in candor.error("run", "models\\absent", "Hi")
+    for mistyped in ("models\\absent", "C:\\models\\absent", "C:/models/absent"):
+        assert "does not exist" in candor.error("run", mistyped, "Hi")
 
 
 def test_vulkan_gives_the_reference_s_tokens(candor):
@@ -64,6 +65,8 @@ def test_vulkan_gives_the_reference_s_tokens(candor):
 
 def test_a_pulled_model_is_linked_found_offline_and_removed_whole(candor, hub, saying):
     hub.add("owner/tiny", {"sub/tiny-Q8_0.gguf": saying("Pulled")})
+    candor("fit", "owner/tiny")
+    assert not list(candor.home.glob("cache/headers-*"))
     candor("pull", "owner/tiny")
     [file] = candor.hf_home.glob("hub/*/snapshots/*/sub/*.gguf")
     assert file.stat().st_nlink == 2
@@ -97,6 +100,8 @@ def test_the_server_streams_holds_its_port_and_outlives_a_worker(candor, hello):
         assert chat() == "Grüß 世界"
         assert server.get("/", {"Accept": "text/html"}).status == 200
         assert "--port" in candor.error("serve", "--port", server.port)
+        assert "--port" in candor.error("serve", "--host", "0.0.0.0", "--port", server.port)
+        candor("cp", "hello", "copy")  # While its file is mapped.
         [worker] = workers()
         os.kill(worker, signal.SIGKILL)
         wait_until(lambda: not server.get("/api/ps").json["models"])

@@ -1,6 +1,7 @@
 #include "backends/jit/module_api.h"
 
 #include "base/error.h"
+#include "base/system_log.h"
 
 namespace candor::jit {
 
@@ -19,7 +20,7 @@ void ModuleApi::check(int result, std::string_view action) const {
   if (error_text(result, &text) != 0 || text == nullptr) text = "unknown error";
   throw Error(fmt::format("{} cannot {}: {} ({})", name_of(api), action, text, result),
               result == error_out_of_memory ? "close other programs that use the GPU, or pass a smaller context with -c"
-                                            : "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
+                                            : "`candor doctor` and " + system_log() + " may say why");
 }
 
 }  // namespace candor::jit

@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* options = "-cl-std=CL1.2 -w";
 constexpr const char* prelude =
+#include "base/system_log.h"
 #include "embedded/opencl.cl.inc"
     ;
 
@@ -190,7 +191,7 @@ void check_opencl(cl_int result, std::string_view action) {
                 "close other programs that use the GPU, or pass a smaller context with -c");
   }
   throw Error(fmt::format("OpenCL cannot {}: error {}", action, result),
-              "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
+              "`candor doctor` and " + system_log() + " may say why");
 }
 
 std::unique_ptr<Driver> open_opencl_driver(const OpenclApi& api, cl_device_id device, bool keeps_its_code) {

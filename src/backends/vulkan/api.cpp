@@ -1,6 +1,7 @@
 #include "backends/vulkan/api.h"
 
 #include "backends/vulkan/loader.h"
+#include "base/system_log.h"
 #include "device/device_fault.h"
 
 namespace candor::vulkan {
@@ -19,12 +20,14 @@ void check(VkResult result, std::string_view action) {
       throw failure("the computer is out of memory", "close other programs");
     case VK_ERROR_DEVICE_LOST:
       throw DeviceFault(failure("the GPU was reset or removed", "").cause(),
-                        "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
+                        "`candor doctor` and " + system_log() + " may say why");
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       throw failure("no driver is installed", how_to_get_a_driver());
     case VK_ERROR_INITIALIZATION_FAILED:
       throw failure("it failed to start",
-                    "check that you may open /dev/dri/renderD*, usually through the group render");
+                    this_platform == Platform::gnu_linux
+                        ? "check that you may open /dev/dri/renderD*, usually through the group render"
+                        : how_to_get_a_driver());
     default:
       throw failure(fmt::format("it returned VkResult {}", static_cast<int>(result)), "update the GPU's driver");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/system_log.h"
 #include "device/device_fault.h"
 
 namespace candor::vulkan {
@@ -180,7 +181,7 @@ void Commands::wait() {
   if (std::ranges::count(markers, std::byte{0}) > 0) {
     throw DeviceFault(
         fmt::format("{} did not finish its work, although its driver said so", context_.gpu().properties.deviceName),
-        "`candor doctor` and the kernel's log (`journalctl -k`) may say why");
+        "`candor doctor` and " + system_log() + " may say why");
   }
   read_clock();
 }
@@ -210,7 +211,8 @@ void Commands::read_clock() {
     throw DeviceFault(fmt::format("{} spent {:.1f} s on one submission, so the system may have cut its work short",
                                   gpu.properties.deviceName, time.count()),
                       "close other programs that use the GPU, or pass a smaller batch with -ub\n"
-                      "`candor doctor` and the kernel's log (`journalctl -k`) may say more");
+                      "`candor doctor` and " +
+                          system_log() + " may say more");
   }
 }
 

@@ -127,7 +127,8 @@ void ChildProcess::release() const { CloseHandle(to_native(id_)); }
 std::optional<std::uint64_t> ChildProcess::private_bytes() const {
   PROCESS_MEMORY_COUNTERS counters{};
   if (!GetProcessMemoryInfo(to_native(id_), &counters, sizeof counters)) return std::nullopt;
-  return counters.PagefileUsage;
+  // The first counts pages that were never touched, and the second those of files.
+  return std::min(counters.PagefileUsage, counters.WorkingSetSize);
 }
 
 }  // namespace candor

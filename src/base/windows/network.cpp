@@ -14,6 +14,9 @@ namespace candor::network {
 Handle open_socket(int family) {
   const SOCKET listener = socket(family, SOCK_STREAM, IPPROTO_TCP);
   if (listener == INVALID_SOCKET) throw Error("cannot open a socket: " + windows::last_error().message());
+  const DWORD off = 0;  // As on the other systems, "::" takes IPv4 too.
+  if (family == AF_INET6)
+    setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, reinterpret_cast<const char*>(&off), sizeof off);
   return listener;
 }
 

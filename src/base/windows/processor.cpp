@@ -46,7 +46,7 @@ std::optional<std::uint64_t> total_memory_bytes(const fs::path& /*root*/) {
 
 std::optional<std::uint64_t> available_memory_bytes(const fs::path& /*root*/) {
   const auto status = memory_status();
-  return status ? std::optional(status->ullAvailPhys) : std::nullopt;
+  return status ? std::optional(std::min(status->ullAvailPhys, status->ullAvailPageFile)) : std::nullopt;
 }
 
 }  // namespace candor

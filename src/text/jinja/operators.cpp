@@ -100,13 +100,14 @@ Value repeat(const Value& value, std::int64_t count, Budget& budget) {
   return {std::move(items), value.kind()};
 }
 
-// Holds every 64-bit integer, unlike a double.
+// Holds every 64-bit integer, except on Apple silicon, where it is a double.
 long double exact(const Value& number) {
   return number.is_whole() ? static_cast<long double>(number.integer()) : number.real();
 }
 
 std::partial_ordering order(std::string_view op, const Value& a, const Value& b, Budget& budget) {
   budget.spend_on(a);
+  if (a.is_whole() && b.is_whole()) return a.integer() <=> b.integer();
   if (a.is_number() && b.is_number()) return exact(a) <=> exact(b);
   if (a.is(Kind::string) && b.is(Kind::string)) return a.view() <=> b.view();
   if (a.kind() != b.kind() || !is_list_or_tuple(a)) fail_operands(op, a, b);
@@ -157,6 +158,7 @@ bool compare(std::string_view op, const Value& a, const Value& b, Budget& budget
 
 bool equal(const Value& a, const Value& b, Budget& budget) {
   budget.spend(1);
+  if (a.is_whole() && b.is_whole()) return a.integer() == b.integer();
   if (a.is_number() && b.is_number()) return exact(a) == exact(b);
   if (a.kind() != b.kind()) return false;
   if (a.is(Kind::undefined) || a.is(Kind::none)) return true;
