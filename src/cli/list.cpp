@@ -57,7 +57,7 @@ Row entry_row(const Entry& entry, std::string name, Keeper keeper) {
           .folder = entry.folder,
           .problem = entry.damage};
   if (row.state != "ready") return row;
-  row.path = entry.gguf_paths()[0];
+  row.path = entry.gguf_paths()[0].string();
   row.stored_at_s = entry.stored_at_s;
   for (const auto& path : entry.gguf_paths())
     row.size_bytes = row.size_bytes.value_or(0) + file_bytes(path).value_or(0);
@@ -67,7 +67,7 @@ Row entry_row(const Entry& entry, std::string name, Keeper keeper) {
 Row manifest_row(const store::Holding& held) {
   try {
     const store::NamedModel model = held.open();
-    return {held.name, "ready", held.keeper, model.path, model.size_bytes, model.modified_at_s};
+    return {held.name, "ready", held.keeper, model.path.string(), model.size_bytes, model.modified_at_s};
   } catch (const Error& error) {
     return {.name = held.name, .state = "unusable", .keeper = held.keeper, .problem = store::printable(error.cause())};
   }

@@ -8,8 +8,8 @@ namespace {
 
 // "model-f16-00001-of-00002.gguf" gives "model".
 std::string name_without_type(const ModelFile& model) {
-  std::string name = model.path().stem();
-  if (shard_names(model.path().filename()).size() > 1)
+  std::string name = model.path().stem().string();
+  if (shard_names(model.path().filename().string()).size() > 1)
     name.resize(name.size() - std::string_view("-00001-of-00002").size());
   const std::size_t separator = name.find_last_of("-.");
   if (separator != std::string::npos && find_quantization(name.substr(separator + 1))) name.resize(separator);

@@ -1,5 +1,6 @@
 #include "backends/jit/opencl_driver.h"
 
+#include "base/system_log.h"
 #include "base/units.h"
 #include "device/device_fault.h"
 
@@ -8,7 +9,6 @@ namespace {
 
 constexpr const char* options = "-cl-std=CL1.2 -w";
 constexpr const char* prelude =
-#include "base/system_log.h"
 #include "embedded/opencl.cl.inc"
     ;
 
