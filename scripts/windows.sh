@@ -67,4 +67,7 @@ prepare_wine() {
   install_packages wine wine64
   export WINEPREFIX=$root/.tools/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' WINEPATH=Z:$shipped LC_ALL=C.UTF-8
   [[ -d $WINEPREFIX ]] || { wineboot --init && wine winecfg -v win10 && wineserver --wait; } >&2
+  # Its services would otherwise start under a test, and keep that one's output open.
+  { wineserver --persistent && wineboot; } </dev/null &>/dev/null
+  trap 'wineserver --kill' EXIT
 }

@@ -1,9 +1,12 @@
 #include "base/log.h"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
 
 #include <atomic>
+#include <mutex>
+
+#include "base/console.h"
 
 namespace candor::log {
 namespace {
@@ -11,12 +14,18 @@ namespace {
 std::atomic<Verbosity> current_verbosity = Verbosity::normal;
 std::function<void(std::string_view)> notice_receiver;
 
+// So that a message ends its lines as prompts and progress do, on every system.
+class ConsoleSink : public spdlog::sinks::base_sink<std::mutex> {
+  // NOLINTBEGIN(readability-identifier-naming): spdlog's names.
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    console::draw(std::string(message.payload.data(), message.payload.size()) + '\n');
+  }
+  void flush_() override {}
+  // NOLINTEND(readability-identifier-naming)
+};
+
 spdlog::logger& logger() {
-  static spdlog::logger instance = [] {
-    spdlog::logger made("candor", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-    made.set_pattern("%v");
-    return made;
-  }();
+  static spdlog::logger instance("candor", std::make_shared<ConsoleSink>());
   return instance;
 }
 

@@ -52,10 +52,17 @@ ThreadPool::ThreadPool(unsigned threads) {
 
 ThreadPool::~ThreadPool() { stop(); }
 
+// A worker counts itself a sleeper before its last look at the number, so either it sees the new one or this sees it.
+void ThreadPool::announce_loop() {
+  ++loop_number_;
+  if (sleepers_ == 0) return;
+  const std::lock_guard lock(sleeping_);
+  woken_.notify_all();
+}
+
 void ThreadPool::stop() {
   stopping_ = true;
-  ++loop_number_;
-  loop_number_.notify_all();
+  announce_loop();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -68,8 +75,7 @@ void ThreadPool::for_each(std::size_t count, Task task) {
   count_ = count;
   unfinished_.store(count, std::memory_order_relaxed);
   untaken_.store(static_cast<std::int64_t>(count), std::memory_order_release);
-  ++loop_number_;
-  loop_number_.notify_all();
+  announce_loop();
 
   take_tasks(0);
   while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
@@ -107,7 +113,12 @@ void ThreadPool::take_tasks(unsigned thread) {
 
 void ThreadPool::serve(unsigned thread) {
   for (std::uint32_t seen = 0;;) {
-    if (!spin_until([&] { return loop_number_.load(std::memory_order_acquire) != seen; })) loop_number_.wait(seen);
+    if (!spin_until([&] { return loop_number_.load(std::memory_order_acquire) != seen; })) {
+      std::unique_lock lock(sleeping_);
+      ++sleepers_;
+      woken_.wait(lock, [&] { return loop_number_ != seen; });
+      --sleepers_;
+    }
     seen = loop_number_;
     if (stopping_) return;
     take_tasks(thread);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -37,6 +39,7 @@ class ThreadPool {
   void serve(unsigned thread);
   void take_tasks(unsigned thread);
   void stop();
+  void announce_loop();
 
   // Counts down the indices of the current loop. A thread that takes one holds the loop open, so it may read the
   // fields below; a thread that the scheduler keeps away takes none and delays nobody.
@@ -48,6 +51,10 @@ class ThreadPool {
   std::size_t count_ = 0;
   std::atomic_flag failed_;
   std::exception_ptr failure_;
+  // Not the atomic's own wait(), which loses wake-ups in MinGW's library.
+  std::atomic<unsigned> sleepers_ = 0;
+  std::mutex sleeping_;
+  std::condition_variable woken_;
   std::vector<std::thread> workers_;
 };
 

@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 const DeviceInfo card{.kind = DeviceKind::discrete_gpu, .name = "The Card", .pci_address = "0000:03:00.0"};
 
 TEST(ResidencyWatch, TellsOnceWhenTheModelLeavesAndWhenItReturns) {
+  if (this_platform == Platform::windows) GTEST_SKIP() << "its stand-in for /proc needs a symbolic link";
   const TemporaryFolder machine;
   const std::shared_ptr<Device> inner = reference::make_device();
   const DeviceShare share{std::make_shared<PosingDevice>(*inner, card), 1};

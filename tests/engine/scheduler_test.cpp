@@ -187,7 +187,9 @@ TEST_P(SchedulerTest, ALongPrefixOutlivesTheEngineUnlessItIsDamaged) {
   EXPECT_TRUE(list_folder(disk.path()).empty());
   run(text(1200));
   restart();
-  EXPECT_EQ(std::filesystem::status(disk.path()).permissions(), std::filesystem::perms::owner_all);
+  if (this_platform != Platform::windows) {  // There it has the rights of the user's own folder.
+    EXPECT_EQ(std::filesystem::status(disk.path()).permissions(), std::filesystem::perms::owner_all);
+  }
   EXPECT_LE(run(text(1200) + text(30, 3)), 30 + page_tokens);
   restart();
   for (const auto& path : list_folder(disk.path())) std::fstream(path, std::ios::in | std::ios::out).write("damage", 6);

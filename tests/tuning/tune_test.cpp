@@ -175,7 +175,9 @@ TEST_F(Tune, ALoadDoesNotWaitForAnotherProcess) {
 
 TEST_F(Tune, CtrlCKeepsWhatWasFound) {
   card.before_timing = [&] {
-    if (card.timed.size() == 3) std::raise(SIGINT);
+    if (card.timed.size() != 3) return;
+    // Windows has no Ctrl-C for one process alone.
+    this_platform == Platform::windows ? void(CtrlC::note()) : void(std::raise(SIGINT));
   };
   EXPECT_THROW(load(), Stopped);
   CtrlC::forget();
