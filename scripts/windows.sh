@@ -34,6 +34,13 @@ link_header_libraries() {
   done
 }
 
+# g++ 12.2 writes a path as UTF-8, but reads one as Latin-1 (GCC bug 95048). A copy of its header reads UTF-8.
+mend_paths() {
+  mkdir -p "$library/mended/bits"
+  sed 's/\(struct _UCvt : std::codecvt\)<wchar_t, char, std::mbstate_t>/\1_utf8_utf16<wchar_t>/' \
+    /usr/lib/gcc/x86_64-w64-mingw32/12-posix/include/c++/bits/fs_path.h >"$library/mended/bits/fs_path.h"
+}
+
 # The others are built from Debian's sources, since C++ does not link across compilers.
 build_static_libraries() {
   local work=$windows/sources name
@@ -59,6 +66,7 @@ install_windows_libraries() {
   rm -rf "$windows"
   install_c_libraries
   link_header_libraries
+  mend_paths
   build_static_libraries
   touch "$library/complete"
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <latch>
 #include <numeric>
 
 #include "base/error.h"
@@ -48,11 +47,11 @@ TEST(ThreadPool, EveryThreadWorksUnderItsOwnNumberEvenAfterSleeping) {
     std::iota(expected.begin(), expected.end(), 0);
     for (const int idle_ms : {0, 30}) {
       std::this_thread::sleep_for(std::chrono::milliseconds(idle_ms));
-      std::latch all_started(threads);
+      std::atomic<unsigned> started = 0;
       std::vector<unsigned> numbers(threads);
       pool.for_each(threads, [&](std::size_t index, unsigned thread) {
         numbers[index] = thread;
-        all_started.arrive_and_wait();
+        for (++started; started < threads;) std::this_thread::yield();
       });
       std::sort(numbers.begin(), numbers.end());
       EXPECT_EQ(numbers, expected);
@@ -64,9 +63,9 @@ TEST(ThreadPool, AnErrorOnAnyThreadReachesTheCallerAndThePoolGoesOn) {
   for (const unsigned threads : thread_counts()) {
     ThreadPool pool(threads);
     for (const unsigned failing : {0U, threads - 1}) {
-      std::latch all_started(threads);
+      std::atomic<unsigned> started = 0;
       const auto task = [&](std::size_t /*index*/, unsigned thread) {
-        all_started.arrive_and_wait();
+        for (++started; started < threads;) std::this_thread::yield();
         if (thread == failing) throw Error("one failed");
       };
       EXPECT_ERROR(pool.for_each(threads, task), "one failed");

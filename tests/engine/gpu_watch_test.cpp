@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/reference/reference.h"
+#include "base/platform.h"
 #include "device/posing_device.h"
 #include "support/files.h"
 
