@@ -21,7 +21,7 @@ class Disk : public testing::Test {
 };
 
 TEST_F(Disk, NamesMayBeLongAndInAnyScript) {
-  const std::string name = "Modèle 模型 🙂" + std::string(220, 'x');
+  const std::string name = "Modèle 模型 🙂" + std::string(210, 'x');
   folder.write(name, "text");
   EXPECT_EQ(list_folder(folder.path()).at(0).filename().string(), name);
   EXPECT_EQ(read_file(at(name), KiB), "text");

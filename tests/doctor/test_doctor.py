@@ -382,4 +382,5 @@ def test_bad_folders_are_refused(candor, doctor, machine):
 
 def test_the_manual_lists_each_finding(doctor, machine):
     manual = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
-    assert set(re.findall(r"^\| `([a-z0-9]+-[a-z-]+|wsl2)` \|", manual, re.M)) == set(doctor("--ollama-log", "absent"))
+    listed = set(re.findall(r"^\| `([a-z0-9]+-[a-z-]+|wsl2|moltenvk)` \|", manual, re.M))
+    assert listed == set(doctor("--ollama-log", "absent")) | {"vram-in-use", "moltenvk"}  # Those of other systems.

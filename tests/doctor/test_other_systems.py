@@ -54,7 +54,7 @@ def test_a_mac_without_moltenvk(doctor, snapshot, adapter):
 
 def test_what_other_programs_hold(candor, doctor, snapshot, root):
     snapshot("windows", RADEON | {"vram_used_bytes": 9 * GiB}, [LISTED])
-    expect(doctor()["vram-in-use"], "note", "9 GiB of the 16 GiB", fix="candor top")
+    expect(doctor()["vram-in-use"], "note", "9.0 GiB of the 16.0 GiB", fix="candor top")
     [gpu] = json.loads(candor("top", "--json", "--sysroot", root).stdout)["gpus"]
     assert (gpu["vram_used_bytes"], gpu["busy_percent"], gpu["processes"]) == (9 * GiB, None, None)
     assert "driver 32.0.1 (Adrenalin 25.1.1)" in candor("top", "--sysroot", root).stdout

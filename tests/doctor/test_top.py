@@ -25,6 +25,7 @@ def test_one_sample(sample, root):
         "name": "Radeon RX 7900 series",
         "pci_address": "0000:03:00.0",
         "driver": "amdgpu",
+        "driver_version": None,
         "integrated": False,
         "asleep": False,
         "busy_percent": 37,
