@@ -16,7 +16,7 @@ struct CommandOutput {
 
 // The standard output of a program on the PATH, which gets no input and whose errors are dropped. After `patience` or
 // `limit_bytes` it is killed, and what it had written is returned. One that cannot start has written nothing.
-CommandOutput command_output(std::vector<std::string> words, std::chrono::milliseconds patience,
+CommandOutput command_output(const std::vector<std::string>& words, std::chrono::milliseconds patience,
                              std::uint64_t limit_bytes);
 
 // The same for the text that `produce` returns in a copy of this process, which can crash or hang without harm. The

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <ranges>
 
 #include "base/adapters.h"
 #include "base/strings.h"
@@ -49,9 +50,9 @@ std::optional<std::string> to_text(std::string_view value) {
 // `path` ends with an accelerator. The card that it drives is among its ancestors, but Apple's own GPU has none.
 Adapter describe(const std::vector<Entry>& path) {
   const auto property = [&](std::string_view key) {
-    for (auto entry = path.rbegin(); entry != path.rend(); ++entry) {
-      if (entry->properties.contains(key)) return entry->properties.at(key);
-      if (entry->properties.contains("vendor-id")) break;  // What is above is a bridge's.
+    for (const Entry& entry : std::views::reverse(path)) {
+      if (entry.properties.contains(key)) return entry.properties.at(key);
+      if (entry.properties.contains("vendor-id")) break;  // What is above is a bridge's.
     }
     return std::string_view();
   };

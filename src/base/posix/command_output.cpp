@@ -66,7 +66,7 @@ CommandOutput collect(FunctionRef<std::optional<pid_t>(int)> start_child, std::c
 
 }  // namespace
 
-CommandOutput command_output(std::vector<std::string> words, std::chrono::milliseconds patience,
+CommandOutput command_output(const std::vector<std::string>& words, std::chrono::milliseconds patience,
                              std::uint64_t limit_bytes) {
   const auto start = [&](int output) {
     pid_t child = 0;

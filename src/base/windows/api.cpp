@@ -20,14 +20,14 @@ std::error_code last_error() {
   }
 }
 
-std::wstring widen(std::string_view utf8) {
+std::wstring widen(const std::string& utf8) {
   std::wstring text(utf8.size(), L'\0');
   const auto size = static_cast<int>(utf8.size());
   text.resize(MultiByteToWideChar(CP_UTF8, 0, utf8.data(), size, text.data(), size));
   return text;
 }
 
-std::string narrow(std::wstring_view utf16) {
+std::string narrow(const std::wstring& utf16) {
   std::string text(3 * utf16.size(), '\0');
   const auto size = static_cast<int>(utf16.size());
   text.resize(WideCharToMultiByte(CP_UTF8, 0, utf16.data(), size, text.data(), 3 * size, nullptr, nullptr));

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <system_error>
 
 #include "base/platform.h"
@@ -16,8 +15,8 @@ namespace candor::windows {
 // GetLastError(), in the words that the other systems have for it where they have any.
 std::error_code last_error();
 
-std::wstring widen(std::string_view utf8);
-std::string narrow(std::wstring_view utf16);
+std::wstring widen(const std::string& utf8);
+std::string narrow(const std::wstring& utf16);
 
 // In the form that may be longer than 260 characters.
 std::wstring long_path(const std::filesystem::path& path);

@@ -4,7 +4,7 @@
 
 namespace candor {
 
-CommandOutput command_output(std::vector<std::string> words, std::chrono::milliseconds patience,
+CommandOutput command_output(const std::vector<std::string>& words, std::chrono::milliseconds patience,
                              std::uint64_t limit_bytes) {
   using Clock = std::chrono::steady_clock;
   HANDLE read_end = nullptr;
