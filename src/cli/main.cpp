@@ -24,6 +24,8 @@ std::string overview() {
 void dispatch(std::vector<std::string> words) {
   if (words.empty()) return print_first_steps();
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  if (words[0] == "ls") words[0] = "list";  // As Ollama has them.
+  if (words[0] == "-v" && words.size() == 1) words[0] = "--version";
   const std::string& name = words[0];
   if (name == "help" || name == "-h" || name == "--help") return console::print(overview());
   if (name == "--version") {

@@ -31,8 +31,11 @@ std::optional<std::string> first_message(const RunOptions& options, bool on_term
   return join_prompt(piped, options.prompt);
 }
 
-// "/clear" is meant as a command; "/usr/bin is full, why?" is not.
+// "/clear" is meant as a command, and so are Ollama's with their arguments; "/usr/bin is full, why?" is not.
 bool is_command(std::string_view line) {
+  for (const char* ollamas : {"/set ", "/show ", "/load ", "/save "}) {
+    if (line.starts_with(ollamas)) return true;
+  }
   return line.starts_with('/') &&
          std::all_of(line.begin() + 1, line.end(), [](unsigned char c) { return std::isalpha(c) != 0 || c == '?'; });
 }

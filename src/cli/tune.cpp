@@ -160,7 +160,7 @@ void tune(Flags& flags) {
     if (!json) print_table(device.info(), report);
   }
   if (reports.empty()) {
-    throw Error("the model would run on no GPU that has a clock, so there is nothing to tune",
+    throw Error("there is nothing to tune: the model would not run on a GPU that can time its kernels",
                 "`candor doctor` says why; --device names a software GPU");
   }
   results["devices"] = reports;

@@ -68,6 +68,13 @@ void verify(Flags& flags) {
   flags.parse();
   const EngineSettings settings = with_stored_settings(engine_flags.choice().settings());
 
+  const std::vector<std::shared_ptr<Device>> devices = choose_devices(settings.devices).devices;
+  if (!devices.front()->info().is_gpu()) {
+    throw Error("there is no GPU to check", settings.devices.id
+                                                ? "name one with --device; `candor devices` lists them"
+                                                : "`candor doctor` says why; --device names a software GPU");
+  }
+
   std::optional<ModelFile> file;
   std::optional<candor::verify::Specimen> specimen;
   Plan plan;
@@ -82,9 +89,8 @@ void verify(Flags& flags) {
 
   Json reports = Json::array();
   std::size_t faults = 0;
-  for (const std::shared_ptr<Device>& device : choose_devices(settings.devices).devices) {
+  for (const std::shared_ptr<Device>& device : devices) {
     const DeviceInfo& info = device->info();
-    if (!info.is_gpu()) continue;
     const StageLayout whole{
         .end_op = plan.ops.size(),
         .capacity = {.rows = settings.batch_rows, .output_rows = 1, .pages = candor::verify::max_trial_pages}};
@@ -95,8 +101,6 @@ void verify(Flags& flags) {
     reports.push_back(report_on(info, results));
     if (!json) print_table(info, results);
   }
-  if (reports.empty())
-    throw Error("there is no GPU to check", "`candor doctor` says why; --device names a software GPU");
   if (json) {
     const Json architecture = file ? Json(file->metadata().string("general.architecture")) : Json();
     console::print(to_text({{"version", version()},

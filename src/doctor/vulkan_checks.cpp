@@ -36,13 +36,16 @@ std::string change_driver(const Machine& machine, const char* on_linux) {
   return install_driver(machine, (card != machine.gpus.end() ? *card : machine.gpus.front()).vendor);
 }
 
+bool lists_nothing(const VulkanView& vulkan) { return vulkan.gpus.empty() && vulkan.unusable.empty(); }
+
 // Vulkan has no GPU for us. That is a fault only where there is one.
 Remark without_gpu(const Machine& machine, const std::string& evidence) {
   if (const auto runtime = machine.runtime_with_gpu())
     return {note, fmt::format("{}, so models run through {}", evidence, *runtime),
             system::in_wsl2(machine.root) ? "" : install_driver(machine)};
   if (machine.gpus.empty() && !machine.why_gpus_are_hidden)
-    return {note, evidence + "; the system lists no GPU either, so models run on the CPU", install_driver(machine)};
+    return {note, evidence + "; the system lists no GPU either, so models run on the CPU",
+            lists_nothing(machine.vulkan) ? install_driver(machine) : ""};
   if (system::in_wsl2(machine.root)) return {warning, evidence + ", as is usual under WSL2", leave_wsl2};
   if (machine.gpus.empty()) return {warning, evidence, install_driver(machine)};
   // The one that a model would run on.
@@ -55,7 +58,6 @@ Remark without_gpu(const Machine& machine, const std::string& evidence) {
           gpu.obstacle ? gpu.obstacle->fix : install_driver(machine, gpu.vendor)};
 }
 
-bool lists_nothing(const VulkanView& vulkan) { return vulkan.gpus.empty() && vulkan.unusable.empty(); }
 bool lists_hardware(const VulkanView& vulkan) {
   return !vulkan.unusable.empty() || !std::ranges::all_of(vulkan.gpus, &VulkanGpu::software);
 }
@@ -216,8 +218,10 @@ Remarks missing_variants(const Machine& machine) {
     for (const std::string& rung : gpu.rungs_offered) {
       if (gpu.software || vulkan.rungs_built.contains(rung)) continue;
       remarks.push_back(
-          {note, fmt::format("this build has no {} kernels, which {} could run; that costs speed, not correctness",
-                             rung, gpu.name)});
+          {note,
+           fmt::format("this build has no {} kernels, which {} could run; that costs speed, not correctness", rung,
+                       gpu.name),
+           "scripts/package   # in the checkout: its packages have every kernel"});
     }
   }
   return remarks;

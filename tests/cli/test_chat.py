@@ -102,6 +102,7 @@ def test_turns_add_up_until_cleared(chat, hello):
     assert terminal.turns("two\r") == ["Be kind", "one", "Hello, world!!", "two"]
     assert terminal.turns("/clear\r") == terminal.turns("\r") == []
     assert "no command /claer" in terminal.send("/claer\r")
+    assert "no command /set" in terminal.send("/set nohistory\r")
     assert terminal.turns("/usr is full\r") == ["Be kind", "/usr is full"]
 
 

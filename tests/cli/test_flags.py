@@ -127,3 +127,8 @@ def test_devices_are_listed(candor):
         rows = candor(*args).stdout.split("DEVICE")[1].splitlines()[1:]
         assert [row.split()[0] for row in rows] == ids
     assert re.match(r"candor \d+\.\d+\.\d+\n", candor("--version").stdout)
+
+
+@pytest.mark.parametrize(("ollamas", "ours"), [("ls", "list"), ("-v", "--version")])
+def test_ollamas_short_forms(candor, ollamas, ours):
+    assert candor(ollamas).stdout.splitlines()[0] == candor(ours).stdout.splitlines()[0]

@@ -57,7 +57,7 @@ def test_strix_halo(doctor, root):
     expect(findings["old-kernel"], "warning", "6.16", "6.14.0-33-generic")
     expect(findings["apu-memory"], "note", "carve-out of 96.0 GiB", "15.5 GiB")
     expect(findings["gpu-timeout"], "warning", "last of 1 in its log: amdgpu 0000:c5", fix="amdgpu.lockup_timeout=")
-    expect(findings["missing-variants"], "note", "cooperative-matrix")
+    expect(findings["missing-variants"], "note", "cooperative-matrix", fix="scripts/package")
 
 
 def test_container(doctor, root, candor):

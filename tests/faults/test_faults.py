@@ -142,4 +142,4 @@ def test_verify_reports_each_variant(candor, card, model):
     results = {f"{row['kernel']}.{row['rung']}": row["result"] for row in report["devices"][0]["variants"]}
     assert {name for name, result in results.items() if result == "wrong"} == {"norm.subgroup", "attention.subgroup"}
     assert (results["matvec.subgroup"], results["norm.plain"], results["route.plain"]) == ("right", "right", "not run")
-    assert "no GPU to check" in candor.error("verify", model, "--device", "cpu")
+    assert "no GPU to check" in candor.error("verify", "owner/not-fetched", "--device", "cpu")

@@ -70,7 +70,7 @@ def test_run_loads_the_model_in_the_server_and_stop_unloads_it(candor, serving):
 
     candor("stop", "hello")
     assert loaded(candor) == []
-    assert "absent" in candor.error("stop", "absent")
+    assert re.search(r'"absent"\n.*candor ps', candor.error("stop", "absent"))
 
 
 def test_the_reply_is_that_of_a_local_load_whatever_the_servers_defaults(candor, serving):
