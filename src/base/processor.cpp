@@ -35,4 +35,16 @@ InstructionSets instruction_sets() {
   return sets;
 }
 
+bool processor_is_zen5() {
+#if defined(__x86_64__)
+  unsigned signature = 0;
+  unsigned unused = 0;
+  __get_cpuid(1, &signature, &unused, &unused, &unused);
+  const unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  return __builtin_cpu_is("amd") && family == 0x1a;
+#else
+  return false;
+#endif
+}
+
 }  // namespace candor

@@ -21,6 +21,8 @@ struct InstructionSets {
 
 InstructionSets instruction_sets();
 
+bool processor_is_zen5();
+
 // A text that differs between builds of this program.
 std::string program_stamp();
 

@@ -42,6 +42,7 @@ struct Product {
   const ActivationGroup* quantized;  // [chunk][token][chunk_groups], for quantized weights
   std::size_t chunk_stride;          // In groups.
   float* out;                        // [padded tokens][rows]
+  bool bypass_caches;                // Whether weights that are read only once had better not be kept.
 };
 
 // Queries that share a KV head, over a range of its pages. The results are not yet divided by `totals`.

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/packing.h"
 #include "base/arithmetic.h"
+#include "base/processor.h"
 
 namespace candor::cpu {
 namespace {
@@ -87,6 +88,9 @@ class Multiplication {
 
   // The task's results with their factor and bias, [tokens][sums_stride], in the given array of sums.
   const float* project(const PackedProjection& projection, const Task& task, unsigned array) const {
+    // Zen 5 then decodes about 4% faster. The hint means other things to other processors, so it waits for a
+    // measurement on each.
+    static const bool bypass_caches = processor_is_zen5();
     float* sums = sums_ + array * sums_floats(operands_.tokens);
     workers_.kernels.multiply({.type = projection.type,
                                .panels = projection.panels + task.first_row * projection.row_bytes,
@@ -97,7 +101,8 @@ class Multiplication {
                                .in = operands_.in + task.first_token * operands_.in_width,
                                .quantized = quantized_ + task.first_token * chunk_groups,
                                .chunk_stride = chunk_stride_,
-                               .out = sums});
+                               .out = sums,
+                               .bypass_caches = bypass_caches});
     if (const float factor = projection.factor; factor != 1) {
       std::for_each_n(sums, task.tokens * task.sums_stride(), [=](float& sum) { sum *= factor; });
     }

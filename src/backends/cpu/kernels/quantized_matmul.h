@@ -48,12 +48,13 @@ template <class Block>
 inline constexpr std::size_t run_groups = Block::tuned ? Block::groups : 1;
 
 // For a few tokens, memory is the limit: reads a panel front to back, unpacking in registers.
-template <class Block, std::size_t Tokens>
+template <class Block, std::size_t Tokens, bool BypassCaches>
 [[gnu::noinline]] void stream_panel(const Product& p, std::size_t row) {
   constexpr std::size_t block_bytes = panel_rows * Block::bytes;
   constexpr std::size_t run = run_groups<Block>;
   constexpr std::size_t run_bytes = block_bytes / Block::groups * run;
   constexpr std::size_t lines = (run_bytes + cache_line_bytes - 1) / cache_line_bytes;
+  constexpr auto fetch = BypassCaches ? prefetch_past_caches : prefetch;
   constexpr std::size_t vectors = std::clamp<std::size_t>(stream_sums / Tokens, 1, panel_rows / lanes);
   const std::byte* panel = p.panels + row / panel_rows * p.panel_bytes;
   for (std::size_t lane = 0; lane < panel_rows; lane += vectors * lanes) {
@@ -69,7 +70,7 @@ template <class Block, std::size_t Tokens>
       for (std::size_t group = 0; group < run; ++group) {
         CANDOR_UNROLL
         for (std::size_t line = group * lines / run; line < (group + 1) * lines / run; ++line)
-          prefetch(start + prefetch_distance_bytes + line * cache_line_bytes);
+          fetch(start + prefetch_distance_bytes + line * cache_line_bytes);
         add_group(tile, blocks, first_in_block + group, activations + group);
         // Left alone, the compiler issues a block's prefetches in one burst, which stalls the arithmetic behind it.
         finish_before_going_on(tile.sums[0][0]);
@@ -77,6 +78,14 @@ template <class Block, std::size_t Tokens>
     }
     tile.write(p.out + row + lane, p.rows, false);
   }
+}
+
+template <class Block, std::size_t Tokens>
+void stream_panels(const Product& p) {
+  // Narrower vectors may go through a panel twice, and then need it cached.
+  constexpr bool can_bypass = lanes == panel_rows;
+  const auto stream = p.bypass_caches ? stream_panel<Block, Tokens, can_bypass> : stream_panel<Block, Tokens, false>;
+  for (std::size_t row = 0; row < p.rows; row += panel_rows) stream(p, row);
 }
 
 // A few vectors of rows, one chunk deep.
@@ -153,10 +162,9 @@ void multiply_quantized(const Product& p) {
     }
     return;
   }
-  const auto stream = p.tokens == 1   ? stream_panel<Block, 1>
-                      : p.tokens == 2 ? stream_panel<Block, std::min<std::size_t>(2, few_tokens)>
-                                      : stream_panel<Block, few_tokens>;
-  for (std::size_t row = 0; row < p.rows; row += panel_rows) stream(p, row);
+  if (p.tokens == 1) return stream_panels<Block, 1>(p);
+  if (p.tokens == 2) return stream_panels<Block, std::min<std::size_t>(2, few_tokens)>(p);
+  stream_panels<Block, few_tokens>(p);
 }
 
 // The sums of the first two and of the last two of each four lanes.

@@ -25,5 +25,6 @@ inline constexpr std::size_t prefetch_distance_bytes = 8192;
 
 // Into the L2 cache, which can wait for more lines at once than the L1 can.
 CANDOR_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+CANDOR_INLINE void prefetch_past_caches(const void* address) { __builtin_prefetch(address, 0, 0); }
 
 }  // namespace candor::cpu::CANDOR_ISA
