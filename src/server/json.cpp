@@ -157,7 +157,7 @@ Value Field::as() const {
     const auto number = value_->get<long double>();
     if (Limits::is_integer && number != std::floor(number)) refuse("must be a whole number, not " + dump());
     // Where long double is a double, the largest 64-bit integer rounds up to the first that is too large.
-    const long double most = Limits::max();
+    const auto most = static_cast<long double>(Limits::max());
     if (number < Limits::lowest() || (Limits::is_integer ? number >= most + 1 : number > most)) {
       refuse(fmt::format("must be from {} to {}, not {}", Limits::lowest(), Limits::max(), dump()));
     }
