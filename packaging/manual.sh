@@ -17,7 +17,8 @@ Without arguments, it suggests a first model for this machine.
 .SH COMMANDS
 END
 
-for command in $("$1" --help | awk '/^  [a-z]/ { print $1 }'); do
+overview=$("$1" --help)
+for command in $(printf '%s\n' "$overview" | awk '/^  [a-z]/ { print $1 }'); do
   echo ".SS $command"
   help=$("$1" "$command" --help)
   # A flag's description follows two spaces, or stands on the next line.

@@ -17,6 +17,12 @@ std::string cli11_name(const std::vector<std::string>& names) {
   return "--" + names.back().substr(names.back().find_first_not_of('-'));
 }
 
+// CLI11 2.4 refuses an argument that is named as the help shows it, such as "[OUT] TYPE".
+std::string letters_of(std::string name) {
+  std::erase_if(name, [](unsigned char c) { return std::isalpha(c) == 0; });
+  return name;
+}
+
 // "-1" and "- a list item" are not flags.
 bool looks_like_flag(std::string_view word) {
   const std::size_t dashes = word.find_first_not_of('-');
@@ -152,7 +158,7 @@ void Flags::parse() {
   std::map<const CLI::Option*, const Argument*> arguments;
   for (const Argument& argument : arguments_) {
     const std::string shown = argument.name + (argument.count == Argument::Count::any ? "..." : "");
-    CLI::Option* option = app.add_option(argument.name)->description(argument.help)->type_name(shown);
+    CLI::Option* option = app.add_option(letters_of(argument.name))->description(argument.help)->type_name(shown);
     arguments[option->group("Arguments")->required(argument.count == Argument::Count::one)] = &argument;
   }
   std::map<const CLI::Option*, const Flag*> flags;
