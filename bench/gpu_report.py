@@ -84,6 +84,7 @@ def run(part: Part, seconds: float, environment: dict[str, str]) -> Json:
     if part.needs and not part.needs.exists():
         return result | {"outcome": "not run", "seconds": 0, "result": None, "log": "its model was not made"}
     started = time.monotonic()
+    grace = min(GRACE_SECONDS, seconds / 8)  # A short limit, too, is mostly for the work.
     with (
         tempfile.TemporaryFile("w+", errors="replace") as output,
         tempfile.TemporaryFile("w+", errors="replace") as log,
@@ -100,7 +101,7 @@ def run(part: Part, seconds: float, environment: dict[str, str]) -> Json:
         except OSError as error:
             return result | {"outcome": "failed", "seconds": 0, "result": None, "log": str(error)}
         try:
-            status = process.wait(max(seconds - 2 * GRACE_SECONDS, 0))
+            status = process.wait(seconds - 2 * grace)
             result |= {"outcome": "ok" if status in part.answers else "failed", "status": status}
         except subprocess.TimeoutExpired:
             result["outcome"] = "out of time"
@@ -109,7 +110,7 @@ def run(part: Part, seconds: float, environment: dict[str, str]) -> Json:
                 if process.poll() is None:
                     os.killpg(process.pid, ending)
                     with contextlib.suppress(subprocess.TimeoutExpired):
-                        process.wait(GRACE_SECONDS)
+                        process.wait(grace)
         output.seek(0)
         log.seek(0)
         return result | {

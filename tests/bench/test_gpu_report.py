@@ -1,9 +1,13 @@
 import json
+import os
 import subprocess
 import sys
-import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from bench import gpu_report
 
 CARD = {"id": "vulkan1", "kind": "discrete GPU", "name": "A card", "detail": "a driver", "free_bytes": 1 << 30}
 SOFTWARE = CARD | {"id": "vulkan0", "kind": "software GPU"}
@@ -63,15 +67,13 @@ def test_the_card_is_measured_beside_the_peer_and_nothing_is_left(report, tmp_pa
     assert sorted(path.name for path in (tmp_path / "build").iterdir()) == ["candor", "tests"]
 
 
-def test_a_part_that_hangs_keeps_its_findings_and_leaves_time_for_the_rest(report):
-    hang = f"signal.signal(signal.SIGINT, signal.SIG_IGN); print({TESTS_OUTPUT!r}, flush=True); time.sleep(600)"
-    started = time.monotonic()
-    result, written = report([CARD], "--seconds", 12, kernel_tests=hang)
-    assert time.monotonic() - started < 120
-    assert (result.returncode, "kernel tests (out of time)" in result.stderr) == (1, True)
-    tests = written["parts"][2]
-    assert tests["limit_seconds"] < 12 * 130 / 230
-    assert tests["result"] == {
+def test_a_part_that_hangs_is_killed_and_keeps_its_findings(tmp_path):
+    body = f"signal.signal(signal.SIGINT, signal.SIG_IGN); print({TESTS_OUTPUT!r}, flush=True); time.sleep(600)"
+    hang = program(tmp_path / "hang", f"print(os.getpid(), file=sys.stderr); {body}")
+    part = gpu_report.run(gpu_report.Part("kernel tests", 1, [hang], gpu_report.read_tests), 12, {})
+    assert part["outcome"] == "out of time"
+    assert not Path("/proc", str(int(part["log"]))).exists()
+    assert part["result"] == {
         "planned": 3,
         "passed": 1,
         "skipped": 0,
@@ -79,4 +81,56 @@ def test_a_part_that_hangs_keeps_its_findings_and_leaves_time_for_the_rest(repor
         "last_started": "Op.Hangs",
         "failures": ["op_test.cpp:7: Failure\nrow 3 is 1, not 2\n"],
     }
-    assert [part["name"] for part in written["parts"][3:]] == ["make llama-8x512", "bench llama-8x512"]
+
+
+class Stage:
+    """A clock that moves only while a program is waited for. The programs named in `hanging` outlast any signal."""
+
+    def __init__(self, hanging):
+        self.hanging = hanging
+        self.now = 0
+
+    def start(self, command, stdout, **_):
+        name = "tests" if command[0].endswith("vulkan_test") else "make" if command[1] == "-m" else command[1]
+        status = None if name in self.hanging else 0
+        if name == "devices":
+            stdout.write(json.dumps({"devices": [CARD]}))
+        if name == "make":
+            Path(command[-1]).touch()
+
+        def wait(seconds):
+            if status is None or seconds <= 0:
+                self.now += seconds
+                raise subprocess.TimeoutExpired(command, seconds)
+            return status
+
+        return SimpleNamespace(pid=None, wait=wait, poll=lambda: status)
+
+
+# The weights of doctor, verify, tests, make and bench are 10, 50, 130, 20 and 80.
+@pytest.mark.parametrize(
+    ("seconds", "hanging", "limits", "taken"),
+    [
+        (290, ["doctor", "verify", "tests", "make", "bench"], [10, 50, 130, 20, 80], 290),
+        (460, ["tests"], [15.9, 82.1, 260, 40, 200], 260),
+        (11.5, ["tests"], [0.4, 2.1, 6.5, 1, 5], 6.5),
+    ],
+)
+def test_parts_that_hang_leave_time_for_the_rest(monkeypatch, tmp_path, seconds, hanging, limits, taken):
+    stage = Stage(hanging)
+    monkeypatch.setattr(gpu_report, "time", SimpleNamespace(monotonic=lambda: stage.now))
+    monkeypatch.setattr(subprocess, "Popen", stage.start)
+    monkeypatch.setattr(os, "killpg", lambda *_: None)
+    for name in ("candor", "tests/vulkan_test"):
+        program(tmp_path / name, "")
+    path = tmp_path / "report.json"
+    words = ["--build", tmp_path, "-o", path, "--shape", "llama-8x512", "--seconds", seconds]
+    monkeypatch.setattr(sys, "argv", ["gpu-report", *map(str, words)])
+    with pytest.raises(SystemExit, match=r"kernel tests \(out of time\)"):
+        gpu_report.main()
+    parts = json.loads(path.read_text())["parts"]
+    assert [part["limit_seconds"] for part in parts] == limits
+    assert [part["outcome"] for part in parts] == [
+        "out of time" if name in hanging else "ok" for name in ("doctor", "verify", "tests", "make", "bench")
+    ]
+    assert stage.now == pytest.approx(taken)
