@@ -84,19 +84,30 @@ Json report_on(const DeviceInfo& device, const tuning::Report& report) {
           {"savings", savings}};
 }
 
-// Races the back ends of the card that a load would choose, and stores a clear winner for later loads.
-Json choose_backend(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice, bool json) {
-  constexpr std::uint32_t rounds = 5;
-  const std::uint32_t ceiling = build_model(file, choice.settings().model).context_ceiling;
-  const std::array tests = {BenchTest{.prompt = std::min(512U, ceiling)},
-                            BenchTest{.generated = std::min(128U, ceiling)}};
-  const std::vector<DeviceInfo> card = cards_by_api().front();
+Error nothing_to_tune() {
+  return Error("there is nothing to tune: the model would not run on a GPU that can time its kernels",
+               "`candor doctor` says why; --device names a software GPU");
+}
+
+// The card that a load would choose, as each API sees it.
+std::vector<DeviceInfo> card_to_race() {
+  std::vector<DeviceInfo> card = cards_by_api().front();
   if (card.front().kind == DeviceKind::software_gpu)
     throw Error("there is no real GPU to choose a back end for", "`candor bench --device all` compares software ones");
   if (const std::optional<std::string> device = read_stored_settings().device) {
     throw Error(fmt::format("the device {} is stored, so no load would use the back end that wins", quote(*device)),
                 "`candor config --device auto` drops it");
   }
+  return card;
+}
+
+// Races the card's back ends, and stores a clear winner for later loads.
+Json choose_backend(const store::LocalModel& model, const ModelFile& file, const LoadChoice& choice,
+                    const std::vector<DeviceInfo>& card, bool json) {
+  constexpr std::uint32_t rounds = 5;
+  const std::uint32_t ceiling = build_model(file, choice.settings().model).context_ceiling;
+  const std::array tests = {BenchTest{.prompt = std::min(512U, ceiling)},
+                            BenchTest{.generated = std::min(128U, ceiling)}};
   const BackendRace race(model, file, choice, card, tests, rounds);
   if (!json) console::print(race.table());
   if (const DeviceInfo* best = race.fastest()) {
@@ -129,12 +140,21 @@ void tune(Flags& flags) {
   if (!environment::tuning_is_on())
     throw Error("CANDOR_TUNING is off, so no load would use what is found", "unset CANDOR_TUNING");
 
-  const store::LocalModel model = fetch_model(model_flags.request());
-  const ModelFile file(model.path);
+  // What can be refused is refused before a download.
+  const store::ModelRequest request = model_flags.request();
   LoadChoice choice = engine_flags.choice();
-  Json results;
+  std::vector<DeviceInfo> card;
   if (names_all_devices(choice)) {
-    results["backends"] = choose_backend(model, file, choice, json);
+    card = card_to_race();
+  } else if (!choose_devices(with_stored_settings(choice.settings()).devices).devices.front()->info().is_gpu()) {
+    throw nothing_to_tune();
+  }
+
+  const store::LocalModel model = fetch_model(request);
+  const ModelFile file(model.path);
+  Json results;
+  if (!card.empty()) {
+    results["backends"] = choose_backend(model, file, choice, card, json);
     choice.devices.id.reset();
   }
   EngineSettings settings = choice.settings();
@@ -159,10 +179,7 @@ void tune(Flags& flags) {
     reports.push_back(report_on(device.info(), report));
     if (!json) print_table(device.info(), report);
   }
-  if (reports.empty()) {
-    throw Error("there is nothing to tune: the model would not run on a GPU that can time its kernels",
-                "`candor doctor` says why; --device names a software GPU");
-  }
+  if (reports.empty()) throw nothing_to_tune();
   results["devices"] = reports;
   if (json) console::print(to_text(results, 2) + "\n");
 }

@@ -63,7 +63,8 @@ def test_a_crash_while_tuning_costs_one_load(candor, card, model, right_text):
 
 
 def test_mistakes_are_named(candor, model):
-    assert "nothing to tune" in candor.error("tune", model, "--device", "cpu")
+    assert "nothing to tune" in candor.error("tune", "owner/not-fetched", "--device", "cpu")
+    assert "there is no real GPU" in candor.error("tune", "owner/not-fetched", "--device", "all")
     assert "not a positive duration" in candor.error("tune", model, "--time", "-3s")
     assert "CANDOR_TUNING is off" in candor.error("tune", model, env={"CANDOR_TUNING": "off"})
     assert "neither on nor off" in candor.error("tune", model, env={"CANDOR_TUNING": "later"})
