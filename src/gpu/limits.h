@@ -16,6 +16,7 @@ struct Multipliers {
   bool integer_dot = false;                  // Of four signed bytes with four.
   std::optional<MatrixShape> f16_matrices;   // With fp32 sums.
   std::optional<MatrixShape> int8_matrices;  // With int32 sums.
+  bool fused_multiply_add = false;           // Known to round only once.
 };
 
 // What decides the shapes of the kernels.

@@ -185,9 +185,12 @@ void Lowering::multiply(const Product& product) {
         product_cost * part_rows * first.columns() * dispatch.width * tiling.tokens + Dispatch::byte_cost * bytes_read;
   }
   const auto [a, b, c, d, e] = tiling.constants;
+  // In shaders/integers.glsl. It saves an instruction for each token and costs one, so it needs several.
+  const bool from_origin =
+      method.rung == Rung::integer_dot && limits_.multipliers.fused_multiply_add && tiling.tokens >= 4;
   dispatch.specialization = {method.kernel,
                              {word(first.tensor.type), word(second_type), gated ? word(*activation) : absent,
-                              first.columns(), word(routing.has_value()), a, b, c, d, e},
+                              first.columns(), word(routing.has_value()), a, b, c, d, e, word(from_origin)},
                              method.rung};
   dispatches_.push_back(dispatch);
 }

@@ -40,6 +40,7 @@ gpu::Multipliers Architecture::multipliers() const {
   const auto is_this = [&](const char* chip) { return name.starts_with(chip); };
   gpu::Multipliers found{.integer_dot =
                              is_amd ? generation >= 9 && std::ranges::none_of(without_dot, is_this) : generation >= 61};
+  found.fused_multiply_add = true;
   if (fragments() != Fragments::none) found.f16_matrices = found.int8_matrices = gpu::MatrixShape{16, 16, 16};
   return found;
 }

@@ -53,6 +53,14 @@ bool has_fast_dot(const Gpu& gpu) {
              .integerDotProduct4x8BitPackedSignedAccelerated == VK_TRUE;
 }
 
+// Vulkan lets fma() round twice, as drivers do where that is faster. From RDNA 2 on, a Radeon has no instruction that
+// would. Those chips are told by their two SIMDs of 16 waves: RDNA 1 has 20 waves, and GCN four SIMDs.
+bool is_rdna2_or_later(const Gpu& gpu) {
+  const auto core = query<VkPhysicalDeviceShaderCorePropertiesAMD>(
+      gpu.handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
+  return core.simdPerComputeUnit == 2 && core.wavefrontsPerSimd == 16;
+}
+
 }  // namespace
 
 void* MultiplierFeatures::chain(const Multipliers& wanted, void* next) {
@@ -96,6 +104,7 @@ void find_multipliers(Gpu& gpu, Emulated emulated) {
 
   Multipliers& found = gpu.shaders.multipliers;
   found.integer_dot = has.dot_.shaderIntegerDotProduct == VK_TRUE;
+  found.fused_multiply_add = is_listed(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME) && is_rdna2_or_later(gpu);
   if (asked.f16_matrices && has.matrices_.matrices == VK_TRUE && has.memory_model_.vulkanMemoryModel == VK_TRUE &&
       has.memory_model_.vulkanMemoryModelDeviceScope == VK_TRUE && has.narrow_types_.shaderFloat16 == VK_TRUE &&
       has.narrow_types_.shaderInt8 == VK_TRUE) {

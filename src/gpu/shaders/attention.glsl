@@ -77,12 +77,18 @@ uint page_of(uint bound_head, uint row, uint index) {
   return page_start(bound_head, pages, page_at(page_table_of(row, window), index));
 }
 
-// For a quantized type, the last word has the octet's step.
-uvec4 load_key_octet(uint start, uint slot, uint octet) {
+uvec4 load_key_levels(uint start, uint slot, uint octet) {
   if (KEY_TYPE == F16_CACHE) return cache_quads[start / 4 + key_octet(0, slot, octet) / 4];
   const uint word = key_octet(start, slot, octet);
   const uvec2 levels = KEY_TYPE == Q8_CACHE ? cache_pairs[word / 2] : uvec2(cache_words[word]);
-  return uvec4(levels, 0, cache_words[key_steps(start, slot, octet / 8)]);
+  return uvec4(levels, 0, 0);
+}
+
+// For a quantized type, the last word has the octet's step.
+uvec4 load_key_octet(uint start, uint slot, uint octet) {
+  uvec4 loaded = load_key_levels(start, slot, octet);
+  if (KEY_TYPE != F16_CACHE) loaded.w = cache_words[key_steps(start, slot, octet / 8)];
+  return loaded;
 }
 
 // Levels `first` and `first` + 1 of a word.

@@ -47,10 +47,32 @@ Sums mixed[SLABS][TILES];
 uint to_halves(vec2 pair) { return packFloat2x16(f16vec2(pair)); }
 uvec4 pack_octet(vec4 low, vec4 high) { return uvec4(to_halves(low.xy), to_halves(low.zw), to_halves(high.xy), to_halves(high.zw)); }
 
+// The low halves of two words, or their high ones.
+uint join_halves(uint first, uint second, uint side) {
+  return side == 0 ? first & 0xFFFF | second << 16 : first >> 16 | second & 0xFFFF0000u;
+}
+
+// Level `i` of each half of a word, times that half of `steps`. From 1024 on, fp16 counts in ones, so two levels become
+// numbers at once, without a conversion.
+uint two_scaled_levels(uint type, uint word, uint i, uint steps) {
+  const uint bits = type == Q8_CACHE ? 8 : 4, signs = type == Q8_CACHE ? 0x80808080u : 0x88888888u;
+  const uint mask = 0x10001u * ((1 << bits) - 1), origin = 0x64006400u;
+  precise const f16vec2 levels =
+      unpackFloat2x16((word ^ signs) >> bits * i & mask | origin) - unpackFloat2x16(signs & mask | origin);
+  return packFloat2x16(levels * unpackFloat2x16(steps));
+}
+
+// Quantized keys come out of that in another order, which a score ignores if the query has it too.
+uvec4 pack_query(vec4 low, vec4 high) {
+  if (KEY_TYPE == F16_CACHE) return pack_octet(low, high);
+  if (KEY_TYPE == Q8_CACHE) return pack_octet(low.xzyw, high.xzyw);
+  return pack_octet(vec4(low.xy, high.xy).xzyw, vec4(low.zw, high.zw).xzyw);
+}
+
 void begin(uint split) {
   for (uint index = thread_index(); index < QUERIES * SLABS * SLAB_OCTETS; index += THREADS) {
     const uint q = index / (SLABS * SLAB_OCTETS), octet = index % (SLABS * SLAB_OCTETS);
-    queries[q * QUERY_STRIDE + octet] = pack_octet(four_inputs(index_of(q), 2 * octet, HEAD_WIDTH, HEAD_WIDTH % 64 == 0),
+    queries[q * QUERY_STRIDE + octet] = pack_query(four_inputs(index_of(q), 2 * octet, HEAD_WIDTH, HEAD_WIDTH % 64 == 0),
                                                    four_inputs(index_of(q), 2 * octet + 1, HEAD_WIDTH, HEAD_WIDTH % 64 == 0));
   }
   top = first_top(head_of(own_query()), split);
@@ -59,22 +81,36 @@ void begin(uint split) {
   [[unroll]] for (uint i = 0; i < SLABS * TILES; ++i) mixed[i / TILES][i % TILES] = Sums(0);
 }
 
+// A thread's rounds come back to the same few slots, and a slot's steps for a whole slab are one word.
+const uint KEY_SLOTS = (PAGE_TOKENS + THREADS - 1) / THREADS;
 uvec4 keys[KEY_ROUNDS];
+uint slot_steps[KEY_SLOTS];
 
-uint key_slot(uint round) { return (round * THREADS + thread_index()) % PAGE_TOKENS; }
-uint key_column(uint round) { return (round * THREADS + thread_index()) / PAGE_TOKENS; }
+// THREADS is a power of two, so rounds differ by constants, and their addresses cost an addition each.
+uint key_slot(uint round) { return thread_index() % PAGE_TOKENS + round * THREADS % PAGE_TOKENS; }
+uint key_column(uint round) { return thread_index() / PAGE_TOKENS + round * THREADS / PAGE_TOKENS; }
 // One beyond the head's edge repeats the last, and meets a query's zeros.
-uint stored_octet(uint index, uint round) { return min(index * SLAB_OCTETS + key_column(round), OCTETS - 1); }
+uint stored_octet(uint index, uint round) {
+  const uint octet = index * SLAB_OCTETS + key_column(round);
+  return OCTETS % SLAB_OCTETS == 0 ? octet : min(octet, OCTETS - 1);
+}
 
 void load_keys(uint start, uint index) {
-  [[unroll]] for (uint i = 0; i < KEY_ROUNDS; ++i) keys[i] = load_key_octet(start, key_slot(i), stored_octet(index, i));
+  [[unroll]] for (uint i = 0; i < KEY_ROUNDS; ++i) keys[i] = load_key_levels(start, key_slot(i), stored_octet(index, i));
+  [[unroll]] for (uint i = 0; i < KEY_SLOTS; ++i) {
+    slot_steps[i] = KEY_TYPE == F16_CACHE ? 0 : cache_words[key_steps(start, key_slot(i), index)];
+  }
 }
 
 void lay_keys(uint index) {
   [[unroll]] for (uint i = 0; i < KEY_ROUNDS; ++i) {
-    const uint octet = stored_octet(index, i);
-    slab[key_slot(i) * SLAB_STRIDE + key_column(i)] =
-        KEY_TYPE == F16_CACHE ? keys[i] : pack_octet(four_keys(keys[i], octet, 0), four_keys(keys[i], octet, 1));
+    uvec4 halves = keys[i];
+    const uint step = slot_steps[i % KEY_SLOTS] >> stored_octet(index, i) / 4 % 2 * 16;
+    [[unroll]] for (uint j = 0; j < 4 && KEY_TYPE != F16_CACHE; ++j) {
+      const uint word = KEY_TYPE == Q8_CACHE ? j / 2 : 0;
+      halves[j] = two_scaled_levels(KEY_TYPE, keys[i][word], j - 2 * word, join_halves(step, step, 0));
+    }
+    slab[key_slot(i) * SLAB_STRIDE + key_column(i)] = halves;
   }
 }
 
@@ -84,7 +120,10 @@ uvec2 values[VALUE_ROUNDS][8];
 uint value_block(uint round) { return (round * THREADS + thread_index()) % VALUE_BLOCKS; }
 uint value_octet(uint round) { return value_block(round) % 4 + value_block(round) / (VALUE_BLOCKS / 2) * 4; }
 uint value_quad(uint round) { return value_block(round) / 4 % (2 * SLAB_OCTETS); }
-uint stored_quad(uint index, uint round) { return min(index * 2 * SLAB_OCTETS + value_quad(round), 2 * OCTETS - 1); }
+uint stored_quad(uint index, uint round) {
+  const uint quad = index * 2 * SLAB_OCTETS + value_quad(round);
+  return OCTETS % SLAB_OCTETS == 0 ? quad : min(quad, 2 * OCTETS - 1);
+}
 
 void load_values(uint start, uint index) {
   [[unroll]] for (uint i = 0; i < VALUE_ROUNDS; ++i) {
@@ -92,22 +131,29 @@ void load_values(uint start, uint index) {
   }
 }
 
+// Dimension `d` of a quad, for two slots.
+uint across_slots(uvec2 even, uvec2 odd, uint quad, uint d) {
+  if (VALUE_TYPE == F16_CACHE) return join_halves(even[d / 2], odd[d / 2], d % 2);
+  const uint step_shift = 4 * quad / CACHE_GROUP % 2 * 16, level_shift = quad % 2 * 16;
+  const uint steps = join_halves(even.y >> step_shift, odd.y >> step_shift, 0);
+  if (VALUE_TYPE == Q8_CACHE) return two_scaled_levels(Q8_CACHE, join_halves(even.x, odd.x, d / 2), d % 2, steps);
+  return two_scaled_levels(Q4_CACHE, join_halves(even.x >> level_shift, odd.x >> level_shift, 0), d, steps);
+}
+
 void lay_values(uint index, uint lag, bool is_whole) {
   if (THREADS > VALUE_BLOCKS && thread_index() >= VALUE_BLOCKS) return;
   [[unroll]] for (uint i = 0; i < VALUE_ROUNDS; ++i) {
-    uvec2 halves[8] = values[i];
+    uvec2 seen[8] = values[i];
     if (!is_whole) {
-      [[unroll]] for (uint j = 0; j < 8; ++j) halves[j] = is_ever_seen(lag - 8 * value_octet(i) - j) ? halves[j] : uvec2(0);
-    }
-    [[unroll]] for (uint j = 0; j < 8 && VALUE_TYPE != F16_CACHE; ++j) {
-      const vec4 four = four_values(halves[j], stored_quad(index, i));
-      halves[j] = uvec2(to_halves(four.xy), to_halves(four.zw));
+      // Any level is finite, so a step of zero is enough.
+      [[unroll]] for (uint j = 0; j < 8; ++j) {
+        seen[j] = is_ever_seen(lag - 8 * value_octet(i) - j) ? seen[j] : uvec2(VALUE_TYPE == F16_CACHE ? 0 : seen[j].x, 0);
+      }
     }
     [[unroll]] for (uint d = 0; d < 4; ++d) {
       uvec4 across;
       [[unroll]] for (uint j = 0; j < 4; ++j) {
-        const uint even = halves[2 * j][d / 2], odd = halves[2 * j + 1][d / 2];
-        across[j] = d % 2 == 0 ? even & 0xFFFF | odd << 16 : even >> 16 | odd & 0xFFFF0000u;
+        across[j] = across_slots(seen[2 * j], seen[2 * j + 1], stored_quad(index, i), d);
       }
       slab[(4 * value_quad(i) + d) * SLAB_STRIDE + value_octet(i)] = across;
     }

@@ -12,15 +12,30 @@ Integers integers_of(uint type, Group group) {
 }
 
 #ifdef INTEGER_DOT
+// Floats within 2^22 of ORIGIN are one apart, and a dot product is below 2^20. So one that starts from ORIGIN's bits is
+// the float ORIGIN + product without a conversion, and the multiply-add that scales it takes ORIGIN away again. That is
+// exact if the device fuses the two, because a scale has at most 22 significant bits and ORIGIN two.
+layout(constant_id = 11) const bool FROM_ORIGIN = false;
+const float ORIGIN = 12582912.0;
+
+float scaled_from_origin(int bits, float scale) {
+  precise const float scaled = fma(intBitsToFloat(bits), scale, -ORIGIN * scale);
+  return scaled;
+}
+
 float add_product(float sum, uint type, Integers weights, Integers activations) {
-  ivec2 dots = ivec2(0);
+  ivec2 dots = ivec2(FROM_ORIGIN ? floatBitsToInt(ORIGIN) : 0);
   [[unroll]] for (uint i = 0; i < 8; ++i) {
     dots[has_two_scales(type) ? i / 4 : 0] += dot_bytes(activations.words[i], weights.words[i]);
   }
   const vec4 w = weights.factors, a = activations.factors;
-  float scaled = float(dots.x) * w.x;
-  if (has_two_scales(type)) scaled = fma(float(dots.y), w.y, scaled);
-  sum = fma(scaled, a.x, sum);
+  if (FROM_ORIGIN) {
+    sum = fma(scaled_from_origin(dots.x, w.x), a.x, sum);
+    if (has_two_scales(type)) sum = fma(scaled_from_origin(dots.y, w.y), a.x, sum);
+  } else {
+    const float scaled = float(dots.x) * w.x;
+    sum = fma(has_two_scales(type) ? fma(float(dots.y), w.y, scaled) : scaled, a.x, sum);
+  }
   if (!has_offset(type)) return sum;
   return has_two_scales(type) ? fma(w.w, a.w, fma(w.z, a.z, sum)) : fma(w.z, a.y, sum);
 }

@@ -54,6 +54,7 @@ FUNCTION float rounded_product(float a, float b) {
 
 typedef _Float16 Halves __attribute__((ext_vector_type(2)));
 FUNCTION float low_half(Word word) { return __builtin_bit_cast(_Float16, (unsigned short)word); }
+FUNCTION float nearest_half(float real) { return (_Float16)real; }
 FUNCTION Word pack_halves(float low, float high) { return __builtin_bit_cast(Word, __builtin_amdgcn_cvt_pkrtz(low, high)); }
 FUNCTION Word round_halves(float low, float high) { return __builtin_bit_cast(Word, Halves{(_Float16)low, (_Float16)high}); }
 

@@ -37,6 +37,10 @@ const std::map<std::uint32_t, const char*> extended_formats = {{GLSLstd450Round,
                                                                {GLSLstd450FClamp, "LEAST(MOST({}, {}), {})"},
                                                                {GLSLstd450Fma, "FMA({}, {}, {})"}};
 
+Value unpack_halves(Code& code, const Scalar& word) {
+  return {code.compute(Kind::real, "low_half({})", {word}), code.compute(Kind::real, "low_half({} >> 16)", {word})};
+}
+
 }  // namespace
 
 Value Translator::each(Id type, Words operands, FunctionRef<Scalar(const Value&)> compute) {
@@ -87,8 +91,7 @@ Value Translator::evaluate_extended(const Instruction& instruction) {
     case GLSLstd450PackHalf2x16:
       return {code_.compute(Kind::word, "pack_halves({}, {})", values_[operands[0]])};
     case GLSLstd450UnpackHalf2x16:
-      return {code_.compute(Kind::real, "low_half({})", {scalar(operands[0])}),
-              code_.compute(Kind::real, "low_half({} >> 16)", {scalar(operands[0])})};
+      return unpack_halves(code_, scalar(operands[0]));
     default:
       throw unknown("extended instruction", op);
   }
@@ -106,6 +109,9 @@ Value Translator::evaluate(const Instruction& instruction) {
   };
 
   if (is_integer_op(op)) return each(type, operands, [&](const Value& in) { return apply(code_, op, in[0], in[1]); });
+  // Rounded as it goes, which lets the compiler keep such arithmetic in packed halves.
+  if ((op == SpvOpFSub || op == SpvOpFMul) && types_[type].bits == 16)
+    return each(type, operands, op == SpvOpFSub ? "nearest_half({} - {})" : "nearest_half({} * {})");
   if (op == SpvOpFMul && module_.decoration(instruction.result(), SpvDecorationNoContraction))
     return each(type, operands, "rounded_product({}, {})");
   if (const auto format = core_formats.find(op); format != core_formats.end())
@@ -116,6 +122,7 @@ Value Translator::evaluate(const Instruction& instruction) {
     case SpvOpFConvert:  // A half stays a float until its bits are asked for.
       return values_[operands[0]];
     case SpvOpBitcast:
+      if (types_[type].bits == 16) return unpack_halves(code_, scalar(operands[0]));
       if (types_[value_types_[operands[0]]].bits == 32) return values_[operands[0]];
       return {code_.compute(Kind::word, "round_halves({}, {})", values_[operands[0]])};
     case SpvOpCompositeConstruct: {

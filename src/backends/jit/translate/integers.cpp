@@ -87,10 +87,10 @@ std::optional<Scalar> shortcut(Code& code, Word op, const Scalar& a, const Scala
 }  // namespace
 
 Scalar add(Code& code, const Scalar& a, const Scalar& b) {
-  if (a.is_constant() || b.is_constant()) return {a.variable + b.variable, a.bits + b.bits};
   // The instruction adds too, and compilers do not make use of that by themselves.
-  if (const Value dot = code.operands_of(b, dot_format); !dot.empty() && dot[2].is(0))
+  if (const Value dot = code.operands_of(b, dot_format); !a.is(0) && !dot.empty() && dot[2].is(0))
     return code.compute(Kind::word, dot_format, {dot[0], dot[1], a});
+  if (a.is_constant() || b.is_constant()) return {a.variable + b.variable, a.bits + b.bits};
   return {code.compute(Kind::word, "{} + {}", {{a.variable}, {b.variable}}).variable, a.bits + b.bits};
 }
 
