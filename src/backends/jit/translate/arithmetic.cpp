@@ -8,6 +8,8 @@
 namespace candor::jit {
 namespace {
 
+constexpr std::uint32_t dots_at_once = 128;
+
 // Those that are the same expression for each scalar.
 const std::map<std::uint32_t, const char*> core_formats = {{SpvOpFAdd, "{} + {}"},
                                                            {SpvOpFSub, "{} - {}"},
@@ -170,6 +172,11 @@ Value Translator::evaluate(const Instruction& instruction) {
       return {sum};
     }
     case SpvOpSDot:
+      // As for matrices, on the same chips: the compiler would load so far ahead that it runs out of registers.
+      if (target_.fragments != Fragments::none && specialization_.kernel == gpu::Kernel::matmul &&
+          ++dots_ % dots_at_once == 0) {
+        code_.perform("KEEP_ORDER();");
+      }
       return {dot_bytes(code_, scalar(operands[0]), scalar(operands[1]))};
     case SpvOpGroupNonUniformElect:
       return {apply(code_, SpvOpIEqual, lane(), constant(0))};

@@ -113,6 +113,7 @@ class Translator {
   static constexpr std::size_t barrier_cell = 0;
   std::uint32_t labels_ = 0;
   std::uint32_t open_products_ = 0;  // Of cooperative matrices, since the last barrier.
+  std::uint32_t dots_ = 0;
 
   std::array<Scalar, gpu::Bindings::count> buffer_parameters_, buffer_starts_;
   std::array<Scalar, launch_words> word_parameters_, words_;

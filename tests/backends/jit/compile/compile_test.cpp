@@ -25,6 +25,11 @@ constexpr std::size_t rdna_chips = 6;
 std::set<Specialization> specializations(const gpu::ShaderLimits& limits, std::size_t chip) {
   const bool everything = std::getenv("CANDOR_TEST_EVERY_CHOICE") != nullptr;
   std::set<Specialization> all = {{Kernel::read, {}, Rung::plain}};
+  if (limits.multipliers.integer_dot) {
+    // A tile of dots that is apt to run out of registers: gated, 128 tokens wide, with a grid and two scales.
+    const auto type = static_cast<std::uint32_t>(WeightType::iq2_s);
+    all.insert({Kernel::matmul, {type, type, 0, 3584, 0, 128, 0, 0, 0, 0, 1}, Rung::integer_dot});
+  }
   std::set<const gpu::Shader*> reached;
   std::size_t turn = 0;
   const auto deal = [&](const Plan& plan, bool every_choice) {
