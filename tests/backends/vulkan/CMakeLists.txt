@@ -58,9 +58,12 @@ file(GLOB newer_layer ${PROJECT_SOURCE_DIR}/.tools/validation)
 if(newer_layer)
   set(layer_settings
     VK_LAYER_PATH=${newer_layer}/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=${newer_layer}/lib VK_LAYER_VALIDATE_SYNC=1)
-  foreach(share 0 1 2)  # In one, they would take too near the time limit.
-    test_on_driver(lavapipe_multipliers_${share} "${lavapipe}"
-      *.Multiplies*:*.Gates/Q4_K:*.GatesWith*:*Mixes*:*.Attends*:*.ReachesEvery*:*Notices*-*OneBlock*:*/4x80:*/19x20
-      LP_NATIVE_VECTOR_WIDTH=256 CANDOR_TEST_MULTIPLIERS=1 GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=${share})
+  set(emulating LP_NATIVE_VECTOR_WIDTH=256 CANDOR_TEST_MULTIPLIERS=1)
+  set(served *.Multiplies*:*.Gates/Q4_K:*.GatesWith*:*Mixes*:*.Attends*:*.ReachesEvery*:*Notices*)
+  # In parts, so that each is far from the time limit on a slow machine too. The caches take as long as a part.
+  test_on_driver(lavapipe_multipliers_caches "${lavapipe}" *OverQuantizedCaches ${emulating})
+  foreach(share RANGE 5)
+    test_on_driver(lavapipe_multipliers_${share} "${lavapipe}" ${served}-*OneBlock*:*/4x80:*/19x20:*OverQuantizedCaches
+      ${emulating} GTEST_TOTAL_SHARDS=6 GTEST_SHARD_INDEX=${share})
   endforeach()
 endif()
