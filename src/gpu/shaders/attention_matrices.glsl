@@ -90,10 +90,8 @@ uint slot_steps[KEY_SLOTS];
 uint key_slot(uint round) { return thread_index() % PAGE_TOKENS + round * THREADS % PAGE_TOKENS; }
 uint key_column(uint round) { return thread_index() / PAGE_TOKENS + round * THREADS / PAGE_TOKENS; }
 // One beyond the head's edge repeats the last, and meets a query's zeros.
-uint stored_octet(uint index, uint round) {
-  const uint octet = index * SLAB_OCTETS + key_column(round);
-  return OCTETS % SLAB_OCTETS == 0 ? octet : min(octet, OCTETS - 1);
-}
+uint within_head(uint part, uint parts) { return OCTETS % SLAB_OCTETS == 0 ? part : min(part, parts - 1); }
+uint stored_octet(uint index, uint round) { return within_head(index * SLAB_OCTETS + key_column(round), OCTETS); }
 
 void load_keys(uint start, uint index) {
   [[unroll]] for (uint i = 0; i < KEY_ROUNDS; ++i) keys[i] = load_key_levels(start, key_slot(i), stored_octet(index, i));
@@ -120,10 +118,7 @@ uvec2 values[VALUE_ROUNDS][8];
 uint value_block(uint round) { return (round * THREADS + thread_index()) % VALUE_BLOCKS; }
 uint value_octet(uint round) { return value_block(round) % 4 + value_block(round) / (VALUE_BLOCKS / 2) * 4; }
 uint value_quad(uint round) { return value_block(round) / 4 % (2 * SLAB_OCTETS); }
-uint stored_quad(uint index, uint round) {
-  const uint quad = index * 2 * SLAB_OCTETS + value_quad(round);
-  return OCTETS % SLAB_OCTETS == 0 ? quad : min(quad, 2 * OCTETS - 1);
-}
+uint stored_quad(uint index, uint round) { return within_head(index * 2 * SLAB_OCTETS + value_quad(round), 2 * OCTETS); }
 
 void load_values(uint start, uint index) {
   [[unroll]] for (uint i = 0; i < VALUE_ROUNDS; ++i) {

@@ -111,7 +111,7 @@ Value Translator::evaluate(const Instruction& instruction) {
   };
 
   if (is_integer_op(op)) return each(type, operands, [&](const Value& in) { return apply(code_, op, in[0], in[1]); });
-  // Rounded as it goes, which lets the compiler keep such arithmetic in packed halves.
+  // Rounded as it goes, as in the shader. hiprtc then needs fewer instructions than for floats.
   if ((op == SpvOpFSub || op == SpvOpFMul) && types_[type].bits == 16)
     return each(type, operands, op == SpvOpFSub ? "nearest_half({} - {})" : "nearest_half({} * {})");
   if (op == SpvOpFMul && module_.decoration(instruction.result(), SpvDecorationNoContraction))
