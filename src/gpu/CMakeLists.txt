@@ -45,10 +45,10 @@ function(compile_shaders rung)
   set(shaders "${shaders}" PARENT_SCOPE)
 endfunction()
 
-compile_shaders(plain activate attention attention_decode attention_merge combine convolution delta_chunks delta_scan
-  delta_solve embed group matmul matvec norm quantize read rope_store route select_rows top_k)
-compile_shaders(subgroup attention attention_decode matvec norm rope_store)
-compile_shaders(integer_dot matmul matvec)
+compile_shaders(plain activate adapter attention attention_decode attention_merge combine convolution delta_chunks
+  delta_scan delta_solve embed group matmul matvec norm quantize read rope_store route select_rows top_k)
+compile_shaders(subgroup adapter attention attention_decode matvec norm rope_store)
+compile_shaders(integer_dot adapter matmul matvec)
 compile_shaders(cooperative_int8 matmul)
 compile_shaders(cooperative_matrix attention matmul)
 

@@ -37,6 +37,7 @@ class GpuDevice final : public Device {
     if (const auto* scan = std::get_if<op::DeltaScan>(&op)) return scan_scratch_bytes(*scan, capacity);
     if (const auto* top_k = std::get_if<op::TopK>(&op)) return top_k_scratch_bytes(plan, *top_k, capacity);
     if (const auto* experts = std::get_if<op::Experts>(&op)) return expert_scratch_bytes(plan, *experts, capacity);
+    if (const auto* adapter = std::get_if<op::Adapter>(&op)) return adapter_scratch_bytes(plan, *adapter, capacity);
     if (const auto* product = std::get_if<op::MatMul>(&op))
       return quantized_bytes(plan.weights[product->segments.front().matrix],
                              row_count(plan.values[product->in], capacity));

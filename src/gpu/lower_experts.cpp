@@ -28,15 +28,9 @@ struct Scratch {
   Region quantized_in, choices, tiles, hidden, quantized_hidden, results;
 };
 
-// Within `space`, whose size is not checked.
-Scratch divide_scratch(const Plan& plan, const op::Experts& op, std::uint32_t rows, const Region& space) {
-  constexpr std::uint64_t alignment = 256;  // The most that Vulkan lets a driver ask for.
+Scratch divide_scratch(const Plan& plan, const op::Experts& op, std::uint32_t rows, Region space) {
   const std::uint64_t choices = std::uint64_t{rows} * op.chosen;
-  std::uint64_t offset = space.offset;
-  const auto take = [&](std::uint64_t words) {
-    const std::uint64_t bytes = round_up(4 * words, alignment);
-    return Region{space.arena, std::exchange(offset, offset + bytes), bytes};
-  };
+  const auto take = [&](std::uint64_t words) { return take_words(space, words); };
   const std::uint64_t places = choices + std::uint64_t{op.scores.count} * largest_tile;
   // The quantized input comes first, as that of other projections does, so that they can share it.
   return {.quantized_in = take(quantized_bytes(plan.weights[op.gate.matrices], rows) / 4),

@@ -58,7 +58,6 @@ std::uint64_t quantized_bytes(const Weight& matrix, std::uint64_t rows) {
          (divide_up(matrix.columns(), unit_columns) + 1);
 }
 
-// Takes as many slices at once as a dispatch has room for: usually all of Q, K and V.
 void Lowering::lower(const op::MatMul& op) {
   Workload quantized{.form = Workload::Form::sum, .tokens = rows(op.out)};
   Workload floats = quantized;
@@ -71,13 +70,20 @@ void Lowering::lower(const op::MatMul& op) {
   const bool apart = method.precision() == Precision::int8 && !floats.matrices.empty();
   const Method float_method = apart ? choose_method(floats, limits_, choices_) : method;
 
-  Product product{.bindings = {.in = region(op.in), .out = region(op.out), .residual = region_or_none(op.residual)},
-                  .tokens = rows(op.out),
-                  .output_width = width(op.out),
-                  .spare = layout_.scratch};
+  multiply_segments({.method = method,
+                     .bindings = {.in = region(op.in), .out = region(op.out), .residual = region_or_none(op.residual)},
+                     .tokens = rows(op.out),
+                     .output_width = width(op.out),
+                     .spare = layout_.scratch},
+                    op.segments, float_method);
+}
+
+// Takes as many slices at once as a dispatch has room for: usually all of Q, K and V.
+void Lowering::multiply_segments(Product product, const std::vector<Projection>& segments, const Method& float_method) {
+  const Method method = product.method;
   std::set<WeightType> types;
   std::uint32_t first_output = 0;
-  for (const Projection& segment : op.segments) {
+  for (const Projection& segment : segments) {
     const WeightType type = plan_.weights[segment.matrix].tensor.type;
     const Method& own = traits(type).quantized() ? method : float_method;
     for (const Slice& slice : layout_.weights[segment.matrix]) {

@@ -21,6 +21,12 @@ std::optional<Second> relation_of(const op::Norm& first, const op::Norm& second)
   return second.in == first.in ? std::optional(Second::beside) : std::nullopt;
 }
 
+std::optional<op::Norm> norm_at_end_of(const Op& op) {
+  if (const auto* adapter = std::get_if<op::Adapter>(&op)) return closing_norm(*adapter);
+  if (const auto* norm = std::get_if<op::Norm>(&op)) return *norm;
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Lowering::lower(const op::Embed& op) {
@@ -59,16 +65,16 @@ void Lowering::lower(const op::Norm& op) {
 }
 
 bool Lowering::lower_together(const Op& first_op, const Op& second_op) {
-  const auto* first = std::get_if<op::Norm>(&first_op);
+  const std::optional<op::Norm> first = norm_at_end_of(first_op);
   const auto* second = std::get_if<op::Norm>(&second_op);
-  if (first == nullptr || second == nullptr || rows(first->out) == 0) return false;
+  if (!first || second == nullptr || rows(first->out) == 0) return false;
   const auto form = [&](const op::Norm& norm) {
     return std::tuple(plan_.values[norm.out].rows, width(norm.out), plan_.weights[norm.scale].columns());
   };
   const std::optional<Second> relation = relation_of(*first, *second);
   if (!relation || form(*first) != form(*second)) return false;
 
-  lower(*first);
+  std::visit([&](const auto& op) { lower(op); }, first_op);
   Dispatch& dispatch = dispatches_.back();
   dispatch.specialization.constants[6] = word(*relation);
   dispatch.bindings.cache = region(second->out);
@@ -81,15 +87,20 @@ bool Lowering::lower_together(const Op& first_op, const Op& second_op) {
 }
 
 void Lowering::lower(const op::Activate& op) {
-  const Columns gated = op.gated.value_or(Columns{op.in.value});
+  activate(op.activation, strip(op.in), strip(op.gated.value_or(Columns{op.in.value})), {region(op.out), width(op.out)},
+           rows(op.out), op.stretch);
+}
+
+// `out` is whole rows, and `gated` may have no columns.
+void Lowering::activate(Activation activation, const Strip& in, const Strip& gated, const Strip& out,
+                        std::uint32_t tokens, float stretch) {
   dispatches_.push_back(
-      {.specialization = {Kernel::activate, {word(op.activation)}},
-       .bindings = {.in = region(op.in.value), .out = region(op.out), .residual = region(gated.value)},
-       .arguments = {width(op.out), width(op.in.value), op.in.first, op.in.count, width(gated.value), gated.first,
-                     gated.count, word(op.stretch)},
-       .width = divide_up(width(op.out), column_threads),
-       .height = rows(op.out),
-       .cost = pass_cost(op.out)});
+      {.specialization = {Kernel::activate, {word(activation)}},
+       .bindings = {.in = in.region, .out = out.region, .residual = gated.region},
+       .arguments = {out.stride, in.stride, in.first, in.count, gated.stride, gated.first, gated.count, word(stretch)},
+       .width = divide_up(out.stride, column_threads),
+       .height = tokens,
+       .cost = pass_cost(tokens, out.stride)});
 }
 
 void Lowering::lower(const op::SelectRows& op) {

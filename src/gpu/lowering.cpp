@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/arithmetic.h"
+
 namespace candor::gpu {
+
+Region take_words(Region& space, std::uint64_t words) {
+  constexpr std::uint64_t alignment = 256;  // The most that Vulkan lets a driver ask for.
+  const std::uint64_t bytes = round_up(4 * words, alignment);
+  return {space.arena, std::exchange(space.offset, space.offset + bytes), bytes};
+}
 
 Lowering::Lowering(const Plan& plan, const StageLayout& layout, const ShaderLimits& limits, Choices& choices)
     : plan_(plan), layout_(layout), limits_(limits), choices_(choices) {}

@@ -54,23 +54,39 @@ class Lowering {
     Region spare;  // For its quantized input.
   };
 
+  // Columns of rows that are `stride` wide, as in shaders/prelude.glsl.
+  struct Strip {
+    Region region;
+    std::uint32_t stride = 0, first = 0, count = 0;
+  };
+
   // In lower_rows.cpp.
   void lower(const op::Embed& op);
   void lower(const op::Norm& op);
-  // Does nothing, and says so, unless the two are norms that one dispatch can do.
+  // Does nothing, and says so, unless the first ends in a norm and one dispatch can do the second with that.
   bool lower_together(const Op& first_op, const Op& second_op);
   void lower(const op::Activate& op);
+  void activate(Activation activation, const Strip& in, const Strip& gated, const Strip& out, std::uint32_t tokens,
+                float stretch = 1);
   void lower(const op::SelectRows& op);
 
   // In lower_projections.cpp.
   void lower(const op::MatMul& op);
   void lower(const op::GatedMatMul& op);
+  // `product` says where they read and write. Matrices of floats take `float_method`, and the others its own.
+  void multiply_segments(Product product, const std::vector<Projection>& segments, const Method& float_method);
   void multiply(const Product& product);
   void quantize(const Region& in, const Region& out, std::uint32_t in_rows, std::uint32_t columns, Precision precision);
 
   // In lower_experts.cpp.
   void lower(const op::Experts& op);
   void multiply_by_experts(Product product, const std::vector<ExpertProjection>& projections);
+
+  // In lower_adapter.cpp.
+  void lower(const op::Adapter& op);
+  bool can_adapt_at_once(const op::Adapter& op) const;
+  void adapt_at_once(const op::Adapter& op, Rung rung);
+  void adapt_in_steps(const op::Adapter& op, const Method& method);
 
   // In lower_attention.cpp.
   void lower(const op::RopeStore& op);
@@ -93,10 +109,16 @@ class Lowering {
   }
   std::uint32_t width(ValueId value) const { return plan_.values[value].width; }
   const Region& region(ValueId value) const { return layout_.values[value]; }
-  const Region& region(WeightId vector) const { return layout_.weights[vector].front().region; }
+  const Region& region(WeightId unsliced) const { return layout_.weights[unsliced].front().region; }
   Region region_or_none(const auto& id) const { return id ? region(*id) : Region(); }
+  Strip strip(const Columns& columns) const {
+    return {region(columns.value), width(columns.value), columns.first, columns.count};
+  }
   // Of reading and writing each of a value's numbers once.
-  double pass_cost(ValueId value) const { return 8 * Dispatch::byte_cost * rows(value) * width(value); }
+  static double pass_cost(std::uint32_t tokens, std::uint32_t columns) {
+    return 8 * Dispatch::byte_cost * tokens * columns;
+  }
+  double pass_cost(ValueId value) const { return pass_cost(rows(value), width(value)); }
 
   const Plan& plan_;
   const StageLayout& layout_;
@@ -105,6 +127,12 @@ class Lowering {
   StepShape shape_;
   std::vector<Dispatch> dispatches_;
 };
+
+// Cuts the next `words` off the front of some scratch space, whose size is not checked.
+Region take_words(Region& space, std::uint64_t words);
+
+// An adapter's last dispatch is this norm's, with scratch in place of its input and its residual.
+op::Norm closing_norm(const op::Adapter& op);
 
 // Of the kernels that give a thread a column.
 inline constexpr std::uint32_t column_threads = 256;
@@ -115,5 +143,6 @@ std::uint64_t top_k_scratch_bytes(const Plan& plan, const op::TopK& op, const Ca
 // What `rows` inputs of a matrix take once they are quantized, in the largest of the forms.
 std::uint64_t quantized_bytes(const Weight& matrix, std::uint64_t rows);
 std::uint64_t expert_scratch_bytes(const Plan& plan, const op::Experts& op, const Capacity& capacity);
+std::uint64_t adapter_scratch_bytes(const Plan& plan, const op::Adapter& op, const Capacity& capacity);
 
 }  // namespace candor::gpu

@@ -85,7 +85,7 @@ std::vector<Method> matmul_methods(const Workload& workload, const ShaderLimits&
 }
 
 std::string name_of(const Workload& workload) {
-  constexpr std::array forms = {"sum", "gated", "experts"};
+  constexpr std::array forms = {"sum", "gated", "experts", "adapter"};
   std::string name = forms.at(static_cast<std::size_t>(workload.form));
   for (const Weight* matrix : workload.matrices)
     name += fmt::format(" {} {}x{}", traits(matrix->tensor.type).name, matrix->columns(), matrix->rows());
@@ -128,6 +128,19 @@ Method choose_method(const Workload& workload, const ShaderLimits& limits, Choic
   std::vector<std::string> names(methods.size());
   std::ranges::transform(methods, names.begin(), [](const Method& method) { return name_of(method); });
   return methods[choices.pick(name_of(workload), std::move(names))];
+}
+
+// That shader reads the matrices again for each token, so its lead shrinks with every one.
+std::optional<Rung> choose_adapter_rung(const Workload& workload, Choices& choices) {
+  constexpr std::uint32_t most_tokens_untuned = 4;
+  const std::vector<Rung> rungs = suitable_rungs(Kernel::adapter, workload, choices);
+  std::vector<std::optional<Rung>> candidates(rungs.begin(), rungs.end());
+  candidates.emplace(workload.tokens <= most_tokens_untuned ? candidates.end() : candidates.begin());
+  std::vector<std::string> names(candidates.size());
+  std::ranges::transform(candidates, names.begin(), [](const std::optional<Rung>& rung) {
+    return rung ? fmt::format("adapter.{}", shader_of(Kernel::adapter, *rung).variant.rung) : "in steps";
+  });
+  return candidates[choices.pick(name_of(workload), std::move(names))];
 }
 
 }  // namespace candor::gpu

@@ -13,7 +13,7 @@ namespace candor::gpu {
 inline constexpr std::uint32_t most_matvec_tokens = 16;
 
 struct Workload {
-  enum class Form { sum, gated, experts };
+  enum class Form { sum, gated, experts, adapter };
 
   Form form{};
   std::vector<const Weight*> matrices;
@@ -34,6 +34,9 @@ struct Method {
 // It is the same for all numbers of tokens up to the next power of two. Its precision is int8 only if every matrix is
 // quantized, and fp32 if every matrix is F32.
 Method choose_method(const Workload& workload, const ShaderLimits& limits, Choices& choices);
+
+// For shaders/adapter.comp, with the same promises. None if the adapter is better done in steps.
+std::optional<Rung> choose_adapter_rung(const Workload& workload, Choices& choices);
 
 // Among how many subgroups a cooperative rung of matmul divides a tile's rows; the rest divide its tokens. None if the
 // tile has too few fragments of this shape for all.

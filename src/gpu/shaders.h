@@ -11,6 +11,7 @@ namespace candor::gpu {
 // One for each file in shaders/.
 enum class Kernel {
   activate,
+  adapter,
   attention,
   attention_decode,
   attention_merge,

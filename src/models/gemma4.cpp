@@ -37,6 +37,20 @@ Value feed_forward(const Layer& layer, Value x) {
   return sum += layer.norm(routed, "post_ffw_norm_2");
 }
 
+// Adds the feed-forward block's result to the stream, and then what the sum lets through of the layer's embedding.
+Value add_with_embedding(const Layer& layer, Value x, Value branch, Columns embedding) {
+  const Config& c = layer.c;
+  const op::Adapter adapter{.in = branch,
+                            .stream = x,
+                            .in_scale = layer.vector("post_ffw_norm", c.width),
+                            .out_scale = layer.vector("post_norm", c.width),
+                            .epsilon = c.norm_epsilon,
+                            .down = layer.projection("inp_gate", c.width, embedding.count),
+                            .up = layer.projection("proj", embedding.count, c.width),
+                            .gated = embedding};
+  return layer.builder().record(adapter, c.width);
+}
+
 // Windowed and global layers differ in all of this.
 struct LayerKind {
   std::uint32_t head_width;
@@ -74,11 +88,11 @@ Value gemma4(Builder& b, const Config& c) {
                                    .keys_are_values = !layer.has("attn_v"),
                                    .scale = 1};
     x += layer.norm(attention(layer, layer.norm(x, "attn_norm"), options), "post_attention_norm");
-    x += layer.norm(feed_forward(layer, x), "post_ffw_norm");
-    if (part_width != 0) {
-      const Value gate = layer.linear(x, "inp_gate", part_width);
-      const Value gated = b.activate(Activation::gelu, gate, embeddings.columns(i * part_width, part_width));
-      x += layer.norm(layer.linear(gated, "proj", c.width), "post_norm");
+    const Value branch = feed_forward(layer, x);
+    if (part_width == 0) {
+      x += layer.norm(branch, "post_ffw_norm");
+    } else {
+      x = add_with_embedding(layer, x, branch, embeddings.columns(i * part_width, part_width));
     }
     if (layer.has("layer_output_scale")) x *= b.read(layer.full_name("layer_output_scale.weight"), {1}).front();
   }

@@ -6,8 +6,9 @@
 namespace candor {
 namespace {
 
-constexpr std::array op_names = {"Embed",     "Norm",      "Activate",          "MatMul",    "GatedMatMul", "Experts",
-                                 "RopeStore", "Attention", "CausalConvolution", "DeltaScan", "SelectRows",  "TopK"};
+constexpr std::array op_names = {"Embed",     "Norm",       "Activate",  "MatMul",    "GatedMatMul",
+                                 "Experts",   "Adapter",    "RopeStore", "Attention", "CausalConvolution",
+                                 "DeltaScan", "SelectRows", "TopK"};
 static_assert(op_names.size() == std::variant_size_v<Op>);
 
 // `input` is a ValueId, Columns or an optional one of those, const or not.
@@ -28,6 +29,7 @@ void visit_inputs(auto& op, const auto& visit) {
   if constexpr (requires { op.scores; }) visit_input(op.scores, visit);
   if constexpr (requires { op.decays; }) visit_input(op.decays, visit);
   if constexpr (requires { op.strengths; }) visit_input(op.strengths, visit);
+  if constexpr (requires { op.stream; }) visit_input(op.stream, visit);
   if constexpr (requires { op.residual; }) visit_input(op.residual, visit);
 }
 
@@ -54,6 +56,7 @@ struct WeightList {
   }
   void operator()(const op::GatedMatMul& op) { add(op.gate, op.up); }
   void operator()(const op::Experts& op) { add(op.gate, op.up, op.down); }
+  void operator()(const op::Adapter& op) { add(op.down, op.up, op.in_scale, op.out_scale); }
   void operator()(const op::RopeStore& op) { add(op.rope, op.norm); }
   void operator()(const op::Attention& op) { add(op.sinks); }
   void operator()(const op::CausalConvolution& op) { add(op.filters); }

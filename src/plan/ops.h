@@ -129,6 +129,23 @@ struct Experts {
   ValueId out{};
 };
 
+// Adds a branch to the residual stream, and then a bottleneck that the stream itself feeds. With RMS norms:
+//
+//   x = stream + norm(in) * in_scale
+//   out = (x + norm(up(activation(down(x), gated))) * out_scale) * factor
+//
+// As five ops, a GPU would spend longer waiting between them than in them.
+struct Adapter {
+  ValueId in{}, stream{};
+  WeightId in_scale{}, out_scale{};  // [width]
+  float epsilon = 0;
+  Projection down, up;
+  Columns gated;  // One for each row of `down`.
+  Activation activation = Activation::gelu;
+  float factor = 1;
+  ValueId out{};
+};
+
 // A row of `in` starts with its queries, keys and values, (heads + 2 * kv_heads) * head_width columns. Norms and turns
 // the queries and keys, stores keys and values in the cache, and gives the queries, [rows, heads * head_width].
 //
@@ -207,8 +224,8 @@ struct TopK {
 
 }  // namespace op
 
-using Op = std::variant<op::Embed, op::Norm, op::Activate, op::MatMul, op::GatedMatMul, op::Experts, op::RopeStore,
-                        op::Attention, op::CausalConvolution, op::DeltaScan, op::SelectRows, op::TopK>;
+using Op = std::variant<op::Embed, op::Norm, op::Activate, op::MatMul, op::GatedMatMul, op::Experts, op::Adapter,
+                        op::RopeStore, op::Attention, op::CausalConvolution, op::DeltaScan, op::SelectRows, op::TopK>;
 
 // "MatMul"
 const char* op_name(const Op& op);

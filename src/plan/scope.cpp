@@ -32,9 +32,15 @@ Value& Value::operator+=(Value branch) {
 }
 
 Value& Value::operator*=(float factor) {
-  auto* last = std::get_if<op::Norm>(&builder->plan_.ops.back());
-  if (last == nullptr || last->out != id) throw std::logic_error("only the norm just recorded can be scaled");
-  last->factor *= factor;
+  const auto scale = [&]<class Kind>(Kind& last) {
+    if constexpr (std::is_same_v<Kind, op::Norm> || std::is_same_v<Kind, op::Adapter>) {
+      if (last.out != id) return false;
+      last.factor *= factor;
+      return true;
+    }
+    return false;
+  };
+  if (!std::visit(scale, builder->plan_.ops.back())) throw std::logic_error("the last op cannot take this factor");
   return *this;
 }
 

@@ -22,7 +22,7 @@ struct Value {
   std::uint32_t width() const;
   // Adds the result of the op just recorded, by making this its residual.
   Value& operator+=(Value branch);
-  // Scales the result of the norm just recorded.
+  // Scales the result of the norm or adapter just recorded.
   Value& operator*=(float factor);
 };
 

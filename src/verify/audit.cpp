@@ -22,7 +22,7 @@ constexpr double recurrent_rounding = 0x1p-8;
 // throughout, and passes through up to three products in an op.
 constexpr double fp16_rounding = 0x1p-8;
 // Rounding to int8 needs no tolerance, since `reference` rounds alike, except for Ties. These are their doubts, in
-// steps: four fp32 roundings of 127 steps; and for the hidden values of experts, the error of a sum as well.
+// steps: four fp32 roundings of 127 steps; and for values that an op computes on its way, the error of a sum as well.
 constexpr double input_doubt = 0x1p-14;
 constexpr double hidden_doubt = 0x1p-10;
 // The last few roundings, relative to the number itself, which a residual can make far larger than the op's own result.
@@ -35,6 +35,11 @@ float largest(std::span<const float> numbers) {
   float most = 0;
   for (const float number : numbers) most = std::max(most, std::fabs(number));
   return most;
+}
+
+// Whether it multiplies by a matrix what it has computed itself.
+bool has_hidden_values(const Op& op) {
+  return std::holds_alternative<op::Experts>(op) || std::holds_alternative<op::Adapter>(op);
 }
 
 void shake(std::span<float> numbers, float share, std::minstd_rand& random) {
@@ -108,7 +113,7 @@ Focus Auditor::focus_for(const Op& op, const Step& step) {
   }
   if (is_product || std::holds_alternative<op::Norm>(op)) focus.rows = spread(rows, 12);
   if (std::holds_alternative<op::Attention>(op)) focus.rows = spread(rows, 5);
-  if (std::holds_alternative<op::Experts>(op)) focus.rows = spread(rows, rows > 64 ? 2 : 1);
+  if (has_hidden_values(op)) focus.rows = spread(rows, rows > 64 ? 2 : 1);
 
   // A huge number would spoil the next op for `reference` too, and so pass for the model's fault.
   if (!focus.rows.empty()) {
@@ -131,6 +136,11 @@ Deviation Auditor::compare(const Op& op, const Step& step, const Focus& focus, s
     residual = values(*product->residual, step);
   if (const auto* experts = std::get_if<op::Experts>(&op); experts != nullptr && experts->residual)
     residual = values(*experts->residual, step);
+  float residual_factor = 1;
+  if (const auto* adapter = std::get_if<op::Adapter>(&op)) {
+    residual = values(adapter->stream, step);
+    residual_factor = adapter->factor;
+  }
   const double share = std::holds_alternative<op::DeltaScan>(op) ? recurrent_rounding
                        : rounds_to_fp16_                         ? fp16_rounding
                                                                  : rounding;
@@ -146,7 +156,7 @@ Deviation Auditor::compare(const Op& op, const Step& step, const Focus& focus, s
     for (const std::size_t column : columns) {
       const std::size_t i = start + column;
       if (!std::isfinite(expected[i])) return {.expected = NAN};
-      size = std::max(size, std::fabs(expected[i] - (residual.empty() ? 0 : residual[i])));
+      size = std::max(size, std::fabs(expected[i] - (residual.empty() ? 0 : residual_factor * residual[i])));
     }
     const double for_row = share * size + absolute_floor + (slack.empty() ? 0 : slack[row]);
     for (const std::size_t column : columns) {
@@ -205,7 +215,7 @@ Deviation Auditor::compare_with_conditioning(const Op& op, const Step& step, con
                              [](double so_far, double moved) { return std::max(so_far, moved); });
     }
     if (focus.round_activations) {
-      const Ties ties{std::holds_alternative<op::Experts>(op) ? hidden_doubt : input_doubt, turn};
+      const Ties ties{has_hidden_values(op) ? hidden_doubt : input_doubt, turn};
       Focus tipped = focus;
       tipped.round_activations = [&](std::span<float> row) { round_to_int8(row, ties); };
       std::ranges::transform(slack, moves(op, step, tipped), slack.begin(),

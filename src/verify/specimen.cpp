@@ -55,11 +55,13 @@ Value delta_net(Builder& b, Value x) {
 
 Value feed_forward(Builder& b, Value x) {
   const Scope model = b.root();
-  const Value normed = b.record(op::Norm{x, b.constant("norm", std::vector<float>(width, 1)), 1e-6F}, width);
+  const WeightId ones = b.constant("norm", std::vector<float>(width, 1));
+  const Value normed = b.record(op::Norm{x, ones, 1e-6F}, width);
   const Projection half = model.projection("Q4_K", width, width);
   const Value hidden = b.record(op::GatedMatMul{normed, half, half}, width);
   const ExpertProjection stack = model.experts("experts", width, width, experts);
-  return x += b.record(op::Experts{hidden, normed.columns(0, experts), 2, stack, stack, stack}, width);
+  x += b.record(op::Experts{hidden, normed.columns(0, experts), 2, stack, stack, stack}, width);
+  return b.record(op::Adapter{hidden, x, ones, ones, 1e-6F, half, half, normed}, width);
 }
 
 }  // namespace

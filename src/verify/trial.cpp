@@ -164,6 +164,14 @@ class Excerpt {
     return true;
   }
 
+  // Its products run alone too, where no larger term and no rounding on the way widens their tolerance.
+  bool thin(op::Adapter& op) {
+    for (const Projection& projection : {op.down, op.up})
+      add_alone(op::MatMul{.in = new_value(plan_.weights[projection.matrix].columns()), .segments = {projection}});
+    op.out = new_value(plan_.values[op.out].width);
+    return true;
+  }
+
   bool thin(op::TopK& op) {
     op.out = plan_.values.add(plan_.values[op.out]);
     return true;

@@ -56,12 +56,12 @@ std::vector<Dispatch> decoding(const Plan& plan) {
 }
 
 // The first and the last layer have the model's two ends with them, so they count only in the sum.
-void expect_few_dispatches(const Plan& plan, std::size_t for_ends, std::size_t beyond_limit = 0) {
+void expect_few_dispatches(const Plan& plan, std::size_t for_ends) {
   const std::vector<Dispatch> dispatches = decoding(plan);
   std::size_t all_limits = for_ends;
   for (std::size_t layer = 0; layer < layers; ++layer) {
     const bool is_dense = !layer_has<op::Experts>(plan, layer) && !layer_has<op::DeltaScan>(plan, layer);
-    const std::size_t limit = (is_dense ? dense_limit : expert_or_delta_limit) + beyond_limit;
+    const std::size_t limit = is_dense ? dense_limit : expert_or_delta_limit;
     all_limits += limit;
     if (layer == 0 || layer + 1 == layers) continue;
     std::vector<std::string> kernels;
@@ -108,12 +108,12 @@ TEST_F(Gemma4DispatchCount, IsWithinTheLimitWhenDense) {
   expect_few_dispatches(plan_of(tiny), ends);
 }
 
-TEST(DispatchCount, IsThreeOverWithGemma4sEmbeddingsForEachLayer) {
+TEST(DispatchCount, IsWithinTheLimitWithGemma4sEmbeddingsForEachLayer) {
   test::TinyShape shape = shape_for("gemma4");
   shape.types = {WeightType::f16};  // These embeddings are narrower than a block.
   TinyModel tiny(shape);
   // Before the first layer they are looked up, projected and normed.
-  expect_few_dispatches(plan_of(tiny), ends + 3, 3);
+  expect_few_dispatches(plan_of(tiny), ends + 3);
 }
 
 TEST_F(Gemma4DispatchCount, IsWithinTheLimitWithExperts) {

@@ -22,11 +22,10 @@ struct Spaces {
       : visits(rows * op.chosen),
         hidden_width(plan.weights[op.gate.matrices].expert_rows()),
         widest(std::max(plan.values[op.in].width, plan.values[op.out].width)),
-        sorted(round_up(visits * sizeof(Visit), alignment)),
-        hidden(sorted + round_up(visits * widest * sizeof(float), alignment)),
-        matmul(hidden + round_up(visits * hidden_width * sizeof(float), alignment)) {}
+        sorted(round_up(visits * sizeof(Visit), scratch_alignment)),
+        hidden(sorted + round_up(visits * widest * sizeof(float), scratch_alignment)),
+        matmul(hidden + round_up(visits * hidden_width * sizeof(float), scratch_alignment)) {}
 
-  static constexpr std::size_t alignment = 64;
   std::size_t visits, hidden_width, widest;
   std::size_t sorted;  // Each visit's input, and later its result.
   std::size_t hidden, matmul;

@@ -14,6 +14,9 @@ struct ScratchBytes {
   std::uint64_t operator()(const op::Experts& op) const {
     return experts_scratch_bytes(plan, op, rows(op.in), threads);
   }
+  std::uint64_t operator()(const op::Adapter& op) const {
+    return adapter_scratch_bytes(plan, op, rows(op.in), threads);
+  }
   std::uint64_t operator()(const op::Attention& op) const {
     return attention_scratch_bytes(plan.caches[op.cache], threads);
   }

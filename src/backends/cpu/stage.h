@@ -45,6 +45,9 @@ class CpuStage final : public HostStage {
   void compute(const op::Experts& op, const Step& step);
   PackedProjection packed(const ExpertProjection& projection, std::size_t expert) const;
 
+  // In adapter.cpp.
+  void compute(const op::Adapter& op, const Step& step);
+
   // In rope_store.cpp and attention.cpp.
   void compute(const op::RopeStore& op, const Step& step) const;
   void store_row(const op::RopeStore& op, const SequenceRun& run, std::size_t row) const;
@@ -61,6 +64,7 @@ class CpuStage final : public HostStage {
 std::uint64_t op_scratch_bytes(const Plan& plan, const Op& op, const Capacity& capacity, unsigned threads);
 std::uint64_t attention_scratch_bytes(const KvCache& shape, unsigned threads);
 std::uint64_t experts_scratch_bytes(const Plan& plan, const op::Experts& op, std::size_t rows, unsigned threads);
+std::uint64_t adapter_scratch_bytes(const Plan& plan, const op::Adapter& op, std::size_t rows, unsigned threads);
 std::uint64_t scan_scratch_bytes(const op::DeltaScan& op, std::size_t rows);
 
 }  // namespace candor::cpu

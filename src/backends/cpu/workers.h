@@ -9,6 +9,9 @@
 
 namespace candor::cpu {
 
+// A cache line. An op that divides its scratch starts each part on one.
+inline constexpr std::size_t scratch_alignment = 64;
+
 // What an op runs with.
 struct Workers {
   // Calls task(row, thread) for each row, a few rows at a time.

@@ -33,6 +33,16 @@ std::vector<double> ReferenceStage::project(const Projection& projection, std::s
   return results;
 }
 
+std::vector<float> ReferenceStage::project(const Projection& projection, std::span<const float> in) const {
+  const std::vector<float> taken = activations(projection.matrix, in);
+  std::vector<float> results(plan().weights[projection.matrix].rows());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const double bias = projection.bias ? floats(*projection.bias)[i] : 0;
+    results[i] = static_cast<float>(projection.factor * dot(row(projection.matrix, i), taken) + bias);
+  }
+  return results;
+}
+
 std::vector<float> ReferenceStage::project(const ExpertProjection& projection, std::size_t expert,
                                            std::span<const float> in) const {
   const std::vector<float> taken = activations(projection.matrices, in);
@@ -98,6 +108,23 @@ void ReferenceStage::compute(const op::Experts& op, const Step& step) const {
     }
     for (std::size_t c = 0; c < sums.size(); ++c)
       row(op.out, r)[c] = static_cast<float>(sums[c] / total + residual(op.residual, r, c));
+  }
+}
+
+void ReferenceStage::compute(const op::Adapter& op, const Step& step) const {
+  for (std::size_t r = 0; r < rows(op.out, step); ++r) {
+    if (!focus_.has_row(r)) continue;
+    const std::span<float> x = row(op.out, r);
+    std::ranges::copy(row(op.in, r), x.begin());
+    rms_norm(x, floats(op.in_scale), op.epsilon);
+    for (std::size_t c = 0; c < x.size(); ++c) x[c] += row(op.stream, r)[c];
+
+    std::vector<float> hidden = project(op.down, x);
+    for (std::size_t i = 0; i < hidden.size(); ++i)
+      hidden[i] = static_cast<float>(activate(op.activation, hidden[i], row_of(op.gated, r)[i]));
+    std::vector<float> widened = project(op.up, hidden);
+    rms_norm(widened, floats(op.out_scale), op.epsilon);
+    for (std::size_t c = 0; c < x.size(); ++c) x[c] = static_cast<float>((double{x[c]} + widened[c]) * op.factor);
   }
 }
 

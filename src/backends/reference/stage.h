@@ -70,10 +70,12 @@ class ReferenceStage final : public HostStage {
   void compute(const op::MatMul& op, const Step& step) const;
   void compute(const op::GatedMatMul& op, const Step& step) const;
   void compute(const op::Experts& op, const Step& step) const;
+  void compute(const op::Adapter& op, const Step& step) const;
   using Activations = std::vector<std::vector<float>>;  // Rows outside the focus are empty.
   std::vector<float> activations(WeightId matrix, std::span<const float> in) const;
   Activations activations(WeightId matrix, ValueId in, const Step& step) const;
   std::vector<double> project(const Projection& projection, std::size_t column, const Activations& in) const;
+  std::vector<float> project(const Projection& projection, std::span<const float> in) const;
   std::vector<float> project(const ExpertProjection& projection, std::size_t expert, std::span<const float> in) const;
 
   // In attention.cpp.

@@ -4,6 +4,10 @@ struct Integers {
   vec4 factors;  // Of weights, the two scales and the two offsets; of activations, as in quantized.glsl.
 };
 
+Integers activations_of(uvec4 low, uvec4 high, uvec4 factors) {
+  return Integers(uint[](low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w), uintBitsToFloat(factors));
+}
+
 Integers integers_of(uint type, Group group) {
   Integers integers;
   [[unroll]] for (uint i = 0; i < 8; ++i) integers.words[i] = four_bytes(type, group, i);

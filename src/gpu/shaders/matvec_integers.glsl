@@ -6,9 +6,8 @@ void prepare(uint types[2], uint first_token) {}
 // There is room for whole workgroups of tokens, so those past the end need no test, and all have one base address.
 Integers load_activations(uint first_token, uint t, uint unit, uint side) {
   const uint start = int8_unit(input_row(first_token), unit, UNITS) + int8_unit(t, 0, UNITS);
-  const uvec4 low = quantized_quads[start + 2 * side], high = quantized_quads[start + 2 * side + 1];
-  return Integers(uint[](low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w),
-                  uintBitsToFloat(quantized_quads[start + 4 + side]));
+  return activations_of(quantized_quads[start + 2 * side], quantized_quads[start + 2 * side + 1],
+                        quantized_quads[start + 4 + side]);
 }
 
 void add_unit(uint types[2], Row row, uint first_token, uint unit) {

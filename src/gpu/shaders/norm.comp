@@ -17,6 +17,7 @@ layout(constant_id = 4) const bool HAS_RESIDUAL = false;
 layout(local_size_x_id = 5) in;
 layout(constant_id = 6) const bool HAS_GATES = false;
 layout(constant_id = 7) const uint SECOND = NO_SECOND;
+layout(constant_id = 8) const uint MORE_ADDENDS = 0;  // A part's input is the sum of this many and one, side by side.
 
 const uint THREADS = gl_WorkGroupSize.x;
 const uint SHARE = (WIDTH + THREADS - 1) / THREADS;
@@ -59,7 +60,9 @@ void main() {
   float values[SHARE], others[SHARE];
   float sum = 0;
   [[unroll]] for (uint i = 0; i < SHARE; ++i) {
-    values[i] = inputs[start + nearest_column(i)];
+    const uint first_addend = start * (1 + MORE_ADDENDS) + nearest_column(i);
+    values[i] = inputs[first_addend];
+    [[unroll]] for (uint more = 1; more <= MORE_ADDENDS; ++more) values[i] += inputs[first_addend + more * WIDTH];
     sum += exists(i) ? values[i] : 0;
     if (SECOND == BESIDE) others[i] = values[i];
     if (SECOND == ADDED) others[i] = vector_at(2, start + nearest_column(i));

@@ -3,6 +3,7 @@
 // Grid: (rows, groups / 128) for int8, where a thread takes a group; (rows, 1) for fp16.
 #include "prelude.glsl"
 #include "quantized.glsl"
+#include "rounding.glsl"
 
 layout(constant_id = 1) const bool TO_INT8 = true;
 layout(constant_id = 2) const bool WHOLE_UNITS = true;
@@ -18,35 +19,14 @@ shared uint row_magnitude;
 
 vec4 four_of_row(uint quad) { return four_inputs(gl_WorkGroupID.x, quad, width, WHOLE_UNITS); }
 
-// As bits, which order magnitudes as floats do and put NaN above all.
-uint largest_magnitude(uint so_far, vec4 four) {
-  const uvec4 bits = floatBitsToUint(four) & 0x7FFFFFFF;
-  return max(max(so_far, max(bits.x, bits.y)), max(bits.z, bits.w));
-}
-
 void round_group_to_int8(uint group, uint units) {
   vec4 fours[8];
-  uint magnitude = 0;
-  [[unroll]] for (uint i = 0; i < 8; ++i) {
-    fours[i] = four_of_row(8 * group + i);
-    magnitude = largest_magnitude(magnitude, fours[i]);
-  }
-  const float largest = uintBitsToFloat(magnitude);
-  const float inverse = largest > 1e-30 ? 127 / largest : 0;
-  const float scale = largest * (1.0 / 127);
-
-  uvec4 quads[2];
-  vec2 sums = vec2(0);
-  [[unroll]] for (uint i = 0; i < 8; ++i) {
-    const vec4 steps = roundEven(fours[i] * inverse);
-    const uvec4 bytes = uvec4(ivec4(steps)) & 255;
-    quads[i / 4][i % 4] = bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
-    sums[i / 4] += steps.x + steps.y + steps.z + steps.w;
-  }
+  [[unroll]] for (uint i = 0; i < 8; ++i) fours[i] = four_of_row(8 * group + i);
+  const RoundedGroup rounded = round_to_int8(fours);
   const uint start = int8_unit(gl_WorkGroupID.x, group / 2, units), side = group % 2;
-  output_quads[start + 2 * side] = quads[0];
-  output_quads[start + 2 * side + 1] = quads[1];
-  output_quads[start + 4 + side] = floatBitsToUint(scale * vec4(1, sums.x + sums.y, sums));
+  output_quads[start + 2 * side] = rounded.quads[0];
+  output_quads[start + 2 * side + 1] = rounded.quads[1];
+  output_quads[start + 4 + side] = floatBitsToUint(rounded.factors);
 }
 
 // Packing may cut bits off, so they are rounded first.

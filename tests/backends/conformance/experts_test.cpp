@@ -9,9 +9,6 @@
 namespace candor::test {
 namespace {
 
-// The hidden values are not exact in int8, and a back end may round them, which adds about 0.6% of noise.
-constexpr double int8_hidden_tolerance = 2e-2;
-
 struct Mixture {
   std::uint32_t experts = 5, chosen = 2;
   std::uint32_t width = 96, hidden_width = 70;

@@ -13,6 +13,8 @@ namespace candor::test {
 inline constexpr double fp32_tolerance = 3e-5;
 // A key or value on the edge between two f16 numbers may round either way, which moves it by 2^-10.
 inline constexpr double f16_cache_tolerance = 2e-3;
+// An op's hidden values are not exact in int8, and a back end may round them, which adds about 0.6% of noise.
+inline constexpr double int8_hidden_tolerance = 2e-2;
 // Rounding activations to int8 adds noise of about 0.6% in each of a tiny model's nine matmuls.
 inline constexpr double int8_model_tolerance = 5e-2;
 

@@ -59,7 +59,7 @@ if(newer_layer)
   set(layer_settings
     VK_LAYER_PATH=${newer_layer}/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=${newer_layer}/lib VK_LAYER_VALIDATE_SYNC=1)
   set(emulating LP_NATIVE_VECTOR_WIDTH=256 CANDOR_TEST_MULTIPLIERS=1)
-  set(served *.Multiplies*:*.Gates/Q4_K:*.GatesWith*:*Mixes*:*.Attends*:*.ReachesEvery*:*Notices*)
+  set(served *.Multiplies*:*.Gates/Q4_K:*.GatesWith*:*Mixes*:*QuantizedTypes:*TunedAdapter:*.Attends*:*.ReachesEvery*:*Notices*)
   # In parts, so that each is far from the time limit on a slow machine too. The caches take as long as a part.
   test_on_driver(lavapipe_multipliers_caches "${lavapipe}" *OverQuantizedCaches ${emulating})
   foreach(share RANGE 5)

@@ -51,6 +51,17 @@ Plan experts(WeightType type, std::uint32_t count, std::uint32_t chosen, std::ui
   return b.finish(b.record(op::Experts{b.input(width), b.input(count), chosen, in, in, out, activation}, width));
 }
 
+Plan adapter(WeightType type, std::uint32_t width) {
+  const std::vector<Tensor> tensors = {{"down.weight", type, {width, 256}}, {"up.weight", type, {256, width}}};
+  Builder b(tensors);
+  const Projection down = b.root().projection("down", width, 256);
+  const Projection up = b.root().projection("up", 256, width);
+  const WeightId ones = b.constant("ones", std::vector<float>(width, 1));
+  const Value adapted =
+      b.record(op::Adapter{b.input(width), b.input(width), ones, ones, 0, down, up, b.input(256)}, width);
+  return b.finish(b.record(op::Norm{.in = adapted, .scale = ones}, width));
+}
+
 Plan delta_net(std::uint32_t head_width) {
   Builder b({});
   const std::uint32_t width = 3 * 16 * head_width;
@@ -75,6 +86,7 @@ std::vector<Plan> common_plans() {
           attention(7, 128),
           attention(4, 256, CacheType::q8_0),
           experts(WeightType::mxfp4, 32, 4, 2880, Activation::clamped_silu),
+          adapter(WeightType::q4_k, 2560),
           delta_net(128),
           ranking(151'936)};
 }
@@ -90,6 +102,8 @@ std::vector<Plan> other_plans() {
   for (const std::uint32_t head_width : {64, 128, 256, 512}) plans.push_back(attention(4, head_width, CacheType::q4_0));
   plans.push_back(experts(WeightType::q4_k, 128, 8, 2048, Activation::silu));
   plans.push_back(experts(WeightType::q8_0, 8, 2, 2816, Activation::gelu));
+  plans.push_back(adapter(WeightType::f32, 2560));
+  plans.push_back(adapter(WeightType::q8_0, 1536));
   plans.push_back(delta_net(256));
   return plans;
 }

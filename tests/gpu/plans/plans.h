@@ -13,6 +13,7 @@ Plan projection(WeightType type, std::uint32_t columns, std::uint32_t rows, bool
 Plan projections(WeightType first, WeightType second, std::uint32_t columns);
 Plan attention(std::uint32_t group, std::uint32_t head_width, CacheType type = CacheType::f16);
 Plan experts(WeightType type, std::uint32_t count, std::uint32_t chosen, std::uint32_t width, Activation activation);
+Plan adapter(WeightType type, std::uint32_t width);  // With the next layer's first norm.
 Plan delta_net(std::uint32_t head_width);
 Plan ranking(std::uint32_t vocabulary);
 

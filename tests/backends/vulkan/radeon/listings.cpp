@@ -22,7 +22,7 @@ struct Case {
   std::optional<WeightType> type;  // Of its matrices.
 };
 
-// The widths are those of Qwen2.5 7B, Llama 2 7B, gpt-oss and Qwen3.5.
+// The widths are those of Qwen2.5 7B, Llama 2 7B, gpt-oss, Gemma 4 E4B and Qwen3.5.
 std::vector<Case> cases() {
   std::vector<Case> all;
   const auto add = [&](std::string_view form, WeightType type, Plan plan, std::vector<std::uint32_t> row_counts) {
@@ -35,6 +35,7 @@ std::vector<Case> cases() {
   add("gated", q4_k, projection(q4_k, 3584, 18944, true), {1, 512});
   for (const WeightType type : {q6_k, q8_0}) add("down", type, projection(type, 18944, 3584, false), {1, 512});
   add("experts", mxfp4, experts(mxfp4, 32, 4, 2880, Activation::clamped_silu), {1, 512});
+  for (const WeightType type : {q4_0, q4_k}) add("2560x256", type, adapter(type, 2560), {1});
   all.push_back({"F16 cache 7x128", attention(7, 128), {1, 512}});
   all.push_back({"Q8_0 cache 4x256", attention(4, 256, CacheType::q8_0), {1, 512}});
   all.push_back({"delta 128", delta_net(128), {1, 512}});
