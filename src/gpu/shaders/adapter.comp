@@ -19,6 +19,7 @@ layout(constant_id = 8) const bool HAS_UP_BIAS = false;
 const uint THREADS = gl_WorkGroupSize.x;
 const uint SHARE = (WIDTH + THREADS - 1) / THREADS;
 const uint UNITS = (WIDTH + UNIT_COLUMNS - 1) / UNIT_COLUMNS;
+const uint PANELS = (WIDTH + PANEL_ROWS - 1) / PANEL_ROWS;
 const uint HIDDEN_GROUPS = (HIDDEN_WIDTH + GROUP_COLUMNS - 1) / GROUP_COLUMNS;
 const uint BANDS = THREADS / GROUP_COLUMNS;
 const uint DOWN = 0, UP = 1;
@@ -86,8 +87,6 @@ float add_group(float sum, uint type, Group weights, uint group) {
 }
 #endif
 
-Row row_of(uint matrix, uint row, uint columns) { return Row(matrix, row / PANEL_ROWS, row % PANEL_ROWS, columns); }
-
 void add_to_stream() {
   const uint start = gl_WorkGroupID.y * WIDTH;
   float scaled[SHARE], earlier[SHARE];
@@ -112,11 +111,12 @@ void add_to_stream() {
 void narrow() {
   const uint thread = thread_index(), row = gl_WorkGroupID.x * GROUP_COLUMNS + thread % GROUP_COLUMNS;
   const uint nearest = min(row, HIDDEN_WIDTH - 1);
+  const Row own = Row(DOWN, nearest / PANEL_ROWS, nearest % PANEL_ROWS, WIDTH);
   const float gate = vector_at(1, index_in(gated, gl_WorkGroupID.y, nearest));
   float sum = 0;
   [[dont_unroll]] for (uint unit = thread / GROUP_COLUMNS; unit < UNITS; unit += BANDS) {
     [[unroll]] for (uint side = 0; side < 2; ++side) {
-      sum = add_group(sum, DOWN_TYPE, load_group(DOWN_TYPE, row_of(DOWN, nearest, WIDTH), unit, side), 2 * unit + side);
+      sum = add_group(sum, DOWN_TYPE, load_group(DOWN_TYPE, own, unit, side), 2 * unit + side);
     }
   }
   partial_sums[thread] = sum;
@@ -128,13 +128,21 @@ void narrow() {
   activations[thread] = row < HIDDEN_WIDTH ? activate(ACTIVATION, sum, gate) : 0;
 }
 
-void widen() {
+// `side` is the group's place in its unit. As a constant, it spares choosing between the two groups' scales.
+void widen(uint side) {
   const uint group = gl_WorkGroupID.x, start = (gl_WorkGroupID.y * HIDDEN_GROUPS + group) * WIDTH;
-  [[dont_unroll]] for (uint row = thread_index(); row < WIDTH; row += THREADS) {
-    const Group weights = load_group(UP_TYPE, row_of(UP, row, HIDDEN_WIDTH), group / 2, group % 2);
+  const uint lane = thread_index() % PANEL_ROWS;
+#ifdef SUBGROUP
+  const uint first_panel = gl_SubgroupID / (PANEL_ROWS / SUBGROUP_SIZE);  // Known to be equal across lanes.
+#else
+  const uint first_panel = thread_index() / PANEL_ROWS;
+#endif
+  [[dont_unroll]] for (uint panel = first_panel; panel < PANELS; panel += THREADS / PANEL_ROWS) {
+    const uint row = panel * PANEL_ROWS + lane;
+    const Group weights = load_group(UP_TYPE, Row(UP, panel, lane, HIDDEN_WIDTH), group / 2, side);
     float addend = add_group(0, UP_TYPE, weights, 0) * up_factor;
-    if (HAS_UP_BIAS && group == 0) addend += vector_at(3, row);
-    outputs[start + row] = addend;
+    if (HAS_UP_BIAS && group == 0) addend += vector_at(3, min(row, WIDTH - 1));
+    if (WIDTH % PANEL_ROWS == 0 || row < WIDTH) outputs[start + row] = addend;
   }
 }
 
@@ -148,5 +156,9 @@ void main() {
   barrier();
   if (thread_index() == 0) prepare(UP_TYPE, 0);
   barrier();
-  widen();
+  if (gl_WorkGroupID.x % 2 == 0) {
+    widen(0);
+  } else {
+    widen(1);
+  }
 }
