@@ -12,6 +12,7 @@ namespace candor::verify {
 namespace {
 
 using reference::Focus;
+using reference::Product;
 
 // A sum of n products in fp32 is off by about 2^-24 * sqrt(n) of a typical result: 2^-16 for 65,536 columns. Vulkan's
 // exponentials and roots add less than that. This is 16 times as much, as a share of the row's largest result.
@@ -189,7 +190,7 @@ std::vector<double> Auditor::moves(const Op& op, const Step& step, const Focus& 
 std::vector<double> Auditor::conditioning(const Op& op, const Step& step, const Focus& focus, float share) {
   if (focus.round_activations) {
     Focus shaken = focus;
-    shaken.round_activations = [&](std::span<float> row) {
+    shaken.round_activations = [&](std::span<float> row, Product /*product*/) {
       round_to_int8(row);
       shake(row, share, random_);
     };
@@ -214,10 +215,14 @@ Deviation Auditor::compare_with_conditioning(const Op& op, const Step& step, con
       std::ranges::transform(slack, conditioning(op, step, focus, fp16_rounding), slack.begin(),
                              [](double so_far, double moved) { return std::max(so_far, moved); });
     }
-    if (focus.round_activations) {
+    // The products take turns too: a tie that tips in the first moves the numbers of the later off their own ties.
+    for (const Product tipping : {Product::first, Product::later}) {
+      if (!focus.round_activations || (tipping == Product::later && !has_hidden_values(op))) continue;
       const Ties ties{has_hidden_values(op) ? hidden_doubt : input_doubt, turn};
       Focus tipped = focus;
-      tipped.round_activations = [&](std::span<float> row) { round_to_int8(row, ties); };
+      tipped.round_activations = [&](std::span<float> row, Product product) {
+        round_to_int8(row, product == tipping ? ties : Ties());
+      };
       std::ranges::transform(slack, moves(op, step, tipped), slack.begin(),
                              [](double so_far, double moved) { return so_far + 2 * moved; });
     }
@@ -289,7 +294,8 @@ std::optional<Deviation> Auditor::judge(const Op& op, const Step& step, std::spa
   };
   rounds_to_fp16_ = rounds_to(Precision::fp16);
   Focus focus = focus_for(op, step);
-  if (rounds_to(Precision::int8)) focus.round_activations = [](std::span<float> row) { round_to_int8(row); };
+  if (rounds_to(Precision::int8))
+    focus.round_activations = [](std::span<float> row, Product /*product*/) { round_to_int8(row); };
   actual_.assign(out.begin(), out.end());
   const std::span<const float> actual = actual_;
   follower_.recompute(op, step, focus);

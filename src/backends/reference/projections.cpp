@@ -7,17 +7,17 @@
 // The ops that multiply by matrices.
 namespace candor::reference {
 
-std::vector<float> ReferenceStage::activations(WeightId matrix, std::span<const float> in) const {
+std::vector<float> ReferenceStage::activations(WeightId matrix, std::span<const float> in, Product product) const {
   std::vector<float> taken(in.begin(), in.end());
   if (focus_.round_activations && traits(plan().weights[matrix].tensor.type).quantized())
-    focus_.round_activations(taken);
+    focus_.round_activations(taken, product);
   return taken;
 }
 
 ReferenceStage::Activations ReferenceStage::activations(WeightId matrix, ValueId in, const Step& step) const {
   Activations taken(rows(in, step));
   for (std::size_t r = 0; r < taken.size(); ++r) {
-    if (focus_.has_row(r)) taken[r] = activations(matrix, row(in, r));
+    if (focus_.has_row(r)) taken[r] = activations(matrix, row(in, r), Product::first);
   }
   return taken;
 }
@@ -33,8 +33,9 @@ std::vector<double> ReferenceStage::project(const Projection& projection, std::s
   return results;
 }
 
-std::vector<float> ReferenceStage::project(const Projection& projection, std::span<const float> in) const {
-  const std::vector<float> taken = activations(projection.matrix, in);
+std::vector<float> ReferenceStage::project(const Projection& projection, std::span<const float> in,
+                                           Product product) const {
+  const std::vector<float> taken = activations(projection.matrix, in, product);
   std::vector<float> results(plan().weights[projection.matrix].rows());
   for (std::size_t i = 0; i < results.size(); ++i) {
     const double bias = projection.bias ? floats(*projection.bias)[i] : 0;
@@ -44,8 +45,8 @@ std::vector<float> ReferenceStage::project(const Projection& projection, std::sp
 }
 
 std::vector<float> ReferenceStage::project(const ExpertProjection& projection, std::size_t expert,
-                                           std::span<const float> in) const {
-  const std::vector<float> taken = activations(projection.matrices, in);
+                                           std::span<const float> in, Product product) const {
+  const std::vector<float> taken = activations(projection.matrices, in, product);
   std::vector<float> results(plan().weights[projection.matrices].expert_rows());
   const double factor = projection.factors ? floats(*projection.factors)[expert] : 1;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -97,11 +98,11 @@ void ReferenceStage::compute(const op::Experts& op, const Step& step) const {
     double total = 0;
     std::vector<double> sums(width(op.out));
     for (const std::size_t expert : experts) {
-      std::vector<float> hidden = project(op.gate, expert, row(op.in, r));
-      const std::vector<float> up = project(op.up, expert, row(op.in, r));
+      std::vector<float> hidden = project(op.gate, expert, row(op.in, r), Product::first);
+      const std::vector<float> up = project(op.up, expert, row(op.in, r), Product::first);
       for (std::size_t i = 0; i < hidden.size(); ++i)
         hidden[i] = static_cast<float>(activate(op.activation, hidden[i], up[i]));
-      const std::vector<float> down = project(op.down, expert, hidden);
+      const std::vector<float> down = project(op.down, expert, hidden, Product::later);
       const double share = std::exp(double{scores[expert]} - scores[experts.front()]);
       total += share;
       for (std::size_t c = 0; c < sums.size(); ++c) sums[c] += share * down[c];
@@ -119,10 +120,10 @@ void ReferenceStage::compute(const op::Adapter& op, const Step& step) const {
     rms_norm(x, floats(op.in_scale), op.epsilon);
     for (std::size_t c = 0; c < x.size(); ++c) x[c] += row(op.stream, r)[c];
 
-    std::vector<float> hidden = project(op.down, x);
+    std::vector<float> hidden = project(op.down, x, Product::first);
     for (std::size_t i = 0; i < hidden.size(); ++i)
       hidden[i] = static_cast<float>(activate(op.activation, hidden[i], row_of(op.gated, r)[i]));
-    std::vector<float> widened = project(op.up, hidden);
+    std::vector<float> widened = project(op.up, hidden, Product::later);
     rms_norm(widened, floats(op.out_scale), op.epsilon);
     for (std::size_t c = 0; c < x.size(); ++c) x[c] = static_cast<float>((double{x[c]} + widened[c]) * op.factor);
   }

@@ -15,13 +15,16 @@ double activate(Activation activation, double x, double y = 1);
 // Divides by sqrt(mean(x^2) + epsilon), and multiplies by `scale` unless that is null.
 void rms_norm(std::span<float> x, const float* scale, float epsilon);
 
+// Of an op's products: the first, or one that takes what an earlier one gave.
+enum class Product { first, later };
+
 // The part of an op's output that is wanted. The costly ops leave the rest undefined.
 struct Focus {
   std::vector<std::size_t> rows;  // Ascending; none stands for all.
   std::size_t column_stride = 1;
   std::vector<std::size_t> more_columns;
   // If set, it changes each row of activations on its way to a quantized matrix, as another device's rounding does.
-  std::function<void(std::span<float>)> round_activations;
+  std::function<void(std::span<float>, Product)> round_activations;
 
   bool has_row(std::size_t row) const { return rows.empty() || std::ranges::binary_search(rows, row); }
   bool has_column(std::size_t column) const {
@@ -72,11 +75,12 @@ class ReferenceStage final : public HostStage {
   void compute(const op::Experts& op, const Step& step) const;
   void compute(const op::Adapter& op, const Step& step) const;
   using Activations = std::vector<std::vector<float>>;  // Rows outside the focus are empty.
-  std::vector<float> activations(WeightId matrix, std::span<const float> in) const;
+  std::vector<float> activations(WeightId matrix, std::span<const float> in, Product product) const;
   Activations activations(WeightId matrix, ValueId in, const Step& step) const;
   std::vector<double> project(const Projection& projection, std::size_t column, const Activations& in) const;
-  std::vector<float> project(const Projection& projection, std::span<const float> in) const;
-  std::vector<float> project(const ExpertProjection& projection, std::size_t expert, std::span<const float> in) const;
+  std::vector<float> project(const Projection& projection, std::span<const float> in, Product product) const;
+  std::vector<float> project(const ExpertProjection& projection, std::size_t expert, std::span<const float> in,
+                             Product product) const;
 
   // In attention.cpp.
   void compute(const op::RopeStore& op, const Step& step) const;

@@ -1,0 +1,1 @@
+candor_test(verify candor_verify candor_placement candor_reference)
