@@ -114,8 +114,11 @@ void narrow() {
   const Row own = Row(DOWN, nearest / PANEL_ROWS, nearest % PANEL_ROWS, WIDTH);
   const float gate = vector_at(1, index_in(gated, gl_WorkGroupID.y, nearest));
   float sum = 0;
-  [[dont_unroll]] for (uint unit = thread / GROUP_COLUMNS; unit < UNITS; unit += BANDS) {
-    [[unroll]] for (uint side = 0; side < 2; ++side) {
+  // A unit's groups share the work of unpacking their scales. Floats have none, and two groups would take 128 registers.
+  const uint together = is_float(DOWN_TYPE) ? 1 : 2;
+  [[dont_unroll]] for (uint turn = thread / GROUP_COLUMNS; turn < 2 * UNITS / together; turn += BANDS) {
+    [[unroll]] for (uint i = 0; i < together; ++i) {
+      const uint unit = together == 2 ? turn : turn / 2, side = together == 2 ? i : turn % 2;
       sum = add_group(sum, DOWN_TYPE, load_group(DOWN_TYPE, own, unit, side), 2 * unit + side);
     }
   }

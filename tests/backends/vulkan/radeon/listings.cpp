@@ -35,7 +35,7 @@ std::vector<Case> cases() {
   add("gated", q4_k, projection(q4_k, 3584, 18944, true), {1, 512});
   for (const WeightType type : {q6_k, q8_0}) add("down", type, projection(type, 18944, 3584, false), {1, 512});
   add("experts", mxfp4, experts(mxfp4, 32, 4, 2880, Activation::clamped_silu), {1, 512});
-  for (const WeightType type : {q4_0, q4_k}) add("2560x256", type, adapter(type, 2560), {1});
+  for (const WeightType type : {q4_0, q4_k, f32}) add("2560x256", type, adapter(type, 2560), {1});
   all.push_back({"F16 cache 7x128", attention(7, 128), {1, 512}});
   all.push_back({"Q8_0 cache 4x256", attention(4, 256, CacheType::q8_0), {1, 512}});
   all.push_back({"delta 128", delta_net(128), {1, 512}});
