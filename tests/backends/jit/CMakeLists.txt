@@ -29,7 +29,8 @@ endforeach()
 # Halves that are unpacked in pairs; and dots from an origin, which need a multiply-add that is known to be fused,
 # with one scale and two, with offsets and without.
 test_through(emulated_caches "${clang}" *OverQuantizedCaches ${emulated} STANDIN_CARDS=gfx1100 CANDOR_TEST_MULTIPLIERS=1)
-test_through(emulated_dots "${clang}" *AndResidual/Q8_0:*AndResidual/Q2_K:*AndResidual/Q6_K:*.Gates/MXFP4 ${emulated}
-  STANDIN_CARDS=gfx1030 CANDOR_TEST_MULTIPLIERS=1)
-test_through(emulated_gfx906 "${clang}" *.Normalizes:*.AttendsToSinks*:*OneBlock/Q6_K ${emulated} STANDIN_CARDS=gfx906)
+test_through(emulated_dots "${clang}" *AndResidual/Q8_0:*AndResidual/Q2_K:*AndResidual/Q6_K:*.Gates/MXFP4:*TunedAdapter
+  ${emulated} STANDIN_CARDS=gfx1030 CANDOR_TEST_MULTIPLIERS=1)
+test_through(emulated_gfx906 "${clang}" *.Normalizes:*.AttendsToSinks*:*OneBlock/Q6_K:*.AdaptsWideRows ${emulated}
+  STANDIN_CARDS=gfx906)
 add_dependencies(jit_test standin_hip)
