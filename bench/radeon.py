@@ -65,7 +65,8 @@ class Kernel:
 def measure(record: dict[str, Any], family: Family) -> Kernel:
     wave = Wave(family.generation, record["wave_size"])
     descriptors = range(*record["matrix_descriptors"]) if record["type"] else range(0)
-    work, outer = hot_loops(parse(record["assembly"]), wave, descriptors)
+    bytes_per_weight = record["bytes_per_weight"] if record["type"] and record["rows"] == 1 else 0
+    work, outer = hot_loops(parse(record["assembly"]), wave, descriptors, bytes_per_weight)
     if work.products == 0:
         raise ReportError(f"found no multiplication in {record['label']}; see its assembly with --dump")
     return Kernel(
@@ -77,7 +78,7 @@ def measure(record: dict[str, Any], family: Family) -> Kernel:
         record["statistics"],
         work,
         outer,
-        weights(work, record["bytes_per_weight"]) if record["type"] and record["rows"] == 1 else 0,
+        weights(work, bytes_per_weight) if bytes_per_weight else 0,
     )
 
 

@@ -127,8 +127,18 @@ def _work(listing: Listing, walk: Pass, wave: Wave, matrix_descriptors: range) -
     return Work(instructions, all_slots, slots_by_kind.get(main_kind, 0), products, matrix_bytes, walk.exact)
 
 
-def hot_loops(listing: Listing, wave: Wave, matrix_descriptors: range) -> tuple[Work, Work]:
-    """The loop that reads weights and multiplies most, and the outermost that holds it, which is often the same."""
+def hot_loops(
+    listing: Listing, wave: Wave, matrix_descriptors: range, bytes_per_weight: float = 0
+) -> tuple[Work, Work]:
+    """The loop that reads weights and multiplies most, and the outermost that holds it, which is often the same.
+
+    With `bytes_per_weight`, which is for one token, it is the loop that spends most on each weight.
+    """
+
+    def rank(found: Work) -> tuple[bool, float]:
+        if not bytes_per_weight:
+            return found.exact, found.products
+        return found.exact, max(found.instructions, found.slots) / max(weights(found, bytes_per_weight), 1)
 
     def work(loop: Loop) -> Work:
         return _work(listing, one_pass(listing, loop), wave, matrix_descriptors)
@@ -139,7 +149,7 @@ def hot_loops(listing: Listing, wave: Wave, matrix_descriptors: range) -> tuple[
         whole = work(Loop(0, len(listing.instructions) - 1))
         return whole, whole
     reading = [loop for loop in multiplying if matrix_descriptors and works[loop].matrix_bytes > 0]
-    inner = max(reading or multiplying, key=lambda loop: (works[loop].exact, works[loop].products))
+    inner = max(reading or multiplying, key=lambda loop: rank(works[loop]))
     outer = min(loop for loop in works if loop.first <= inner.first <= loop.last)
     return works[inner], works[outer]
 

@@ -68,6 +68,14 @@ def test_neither_spare_loads_nor_spare_products_add_weights():
     assert weights(work(loop(*WEIGHTS, *ACTIVATIONS * 4, *[MULTIPLY] * 128)), 4.5 / 8) == 32
 
 
+def test_of_two_decode_loops_the_one_that_spends_more_on_a_weight_counts():
+    long = ("BB1:", *WEIGHTS * 2, *[MULTIPLY] * 64, "s_cmp_lt_u32 s9, s3", "s_cbranch_scc1 BB1")
+    costly = ("BB2:", *WEIGHTS, *[CONVERT, MULTIPLY] * 32, CONVERT, "s_cmp_lt_u32 s9, s3", "s_cbranch_scc1 BB2")
+    both = parse(listing("BB0:", "s_mov_b32 s9, 0", *long, *costly, "BB9:", "s_endpgm"))
+    assert hot_loops(both, POLARIS, MATRICES)[0].instructions == 64
+    assert hot_loops(both, POLARIS, MATRICES, 4.5 / 8)[0].instructions == 65
+
+
 def test_scaling_weights_is_not_multiplying_by_them():
     found = work(loop(*WEIGHTS, *["v_mad_f32 v2, v4, v20, v21", MULTIPLY] * 50))
     assert found.multiplying == pytest.approx(0.5, abs=0.011)

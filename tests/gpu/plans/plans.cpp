@@ -103,7 +103,6 @@ std::vector<Plan> other_plans() {
   plans.push_back(experts(WeightType::q4_k, 128, 8, 2048, Activation::silu));
   plans.push_back(experts(WeightType::q8_0, 8, 2, 2816, Activation::gelu));
   plans.push_back(adapter(WeightType::f32, 2560));
-  plans.push_back(adapter(WeightType::q8_0, 1536));
   plans.push_back(delta_net(256));
   return plans;
 }

@@ -27,6 +27,12 @@ std::set<Specialization> specializations(const Gpu& gpu, const std::string& fami
     if (its_turn || everything || family == "polaris10") add(plan, everything);
     its_turn = !its_turn;
   }
+  // An adapter's steps are the products above. Its own kernel has the most threads, and so the fewest registers.
+  for (const WeightTraits& type : weight_types()) {
+    for (const Specialization& some : specializations_of(adapter(type.type, 2560), gpu.shaders, everything)) {
+      if (some.kernel == Kernel::adapter) all.insert(some);
+    }
+  }
   return all;
 }
 
