@@ -60,20 +60,22 @@ template <class Block, std::size_t Tokens, bool BypassCaches>
   for (std::size_t lane = 0; lane < panel_rows; lane += vectors * lanes) {
     Tile<Tokens, vectors> tile;
     const std::byte* start = panel;
-    for (std::size_t first = 0; first < p.columns / group_columns; first += run, start += run_bytes) {
-      const ActivationGroup* activations = p.quantized + first / chunk_groups * p.chunk_stride + first % chunk_groups;
-      const std::size_t first_in_block = Block::tuned ? 0 : first % Block::groups;
+    for (std::size_t done = 0; done < p.columns / group_columns; done += Block::groups) {
+      const ActivationGroup* activations = p.quantized + done / chunk_groups * p.chunk_stride + done % chunk_groups;
       Block blocks[vectors];
       CANDOR_UNROLL
-      for (std::size_t v = 0; v < vectors; ++v) blocks[v].open(start - first_in_block * run_bytes, lane + v * lanes);
-      CANDOR_UNROLL
-      for (std::size_t group = 0; group < run; ++group) {
+      for (std::size_t v = 0; v < vectors; ++v) blocks[v].open(start, lane + v * lanes);
+      CANDOR_KEEP_LOOP
+      for (std::size_t first = 0; first < Block::groups; first += run, start += run_bytes) {
         CANDOR_UNROLL
-        for (std::size_t line = group * lines / run; line < (group + 1) * lines / run; ++line)
-          fetch(start + prefetch_distance_bytes + line * cache_line_bytes);
-        add_group(tile, blocks, first_in_block + group, activations + group);
-        // Left alone, the compiler issues a block's prefetches in one burst, which stalls the arithmetic behind it.
-        finish_before_going_on(tile.sums[0][0]);
+        for (std::size_t group = 0; group < run; ++group) {
+          CANDOR_UNROLL
+          for (std::size_t line = group * lines / run; line < (group + 1) * lines / run; ++line)
+            fetch(start + prefetch_distance_bytes + line * cache_line_bytes);
+          add_group(tile, blocks, first + group, activations + first + group);
+          // Left alone, the compiler issues a block's prefetches in one burst, which stalls the arithmetic behind it.
+          finish_before_going_on(tile.sums[0][0]);
+        }
       }
     }
     tile.write(p.out + row + lane, p.rows, false);
@@ -134,12 +136,15 @@ template <class Block>
     const std::size_t first_row = row + v * lanes;
     strip.starts[v] = p.panels + first_row / panel_rows * p.panel_bytes + chunk * chunk_bytes;
     CANDOR_KEEP_LOOP
-    for (std::size_t first = 0; first < groups; first += run) {
+    for (std::size_t done = 0; done < groups; done += Block::groups) {
       Block block;
-      block.open(strip.starts[v] + first / Block::groups * block_bytes, first_row % panel_rows);
-      CANDOR_UNROLL
-      for (std::size_t group = 0; group < run; ++group)
-        strip.unpacked[first + group][v].unpack(block, Block::tuned ? group : first % Block::groups);
+      block.open(strip.starts[v] + done / Block::groups * block_bytes, first_row % panel_rows);
+      CANDOR_KEEP_LOOP
+      for (std::size_t first = 0; first < Block::groups; first += run) {
+        CANDOR_UNROLL
+        for (std::size_t group = 0; group < run; ++group)
+          strip.unpacked[done + first + group][v].unpack(block, first + group);
+      }
     }
   }
   // A last tile that would be half empty is a smaller one.

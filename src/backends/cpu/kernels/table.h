@@ -16,8 +16,8 @@
 //                                    minus the sum of the activations to come, then add() for each of 4 or 8 steps
 
 #include "backends/cpu/kernels/attention.h"
-#include "backends/cpu/kernels/coded_blocks.h"
 #include "backends/cpu/kernels/float_matmul.h"
+#include "backends/cpu/kernels/grid_blocks.h"
 #include "backends/cpu/kernels/quantized_matmul.h"
 #include "backends/cpu/kernels/rows.h"
 #include "backends/cpu/kernels/scan.h"

@@ -24,8 +24,18 @@ CANDOR_INLINE Words load_widened_bytes(const std::byte* bytes) {
 CANDOR_INLINE Words look_up(const ByteTable& table, Words codes) {
   return as<Words>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(&table)), as<__m256i>(codes)));
 }
-CANDOR_INLINE Words gather(const std::uint32_t* table, Words indices) {
-  return as<Words>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), as<__m256i>(indices), 4));
+
+// Lanes `First` to `First + Count - 1`, by loads and blends: on Zen 3 they take less time than the gather instruction.
+template <int First = 0, int Count = lanes>
+CANDOR_INLINE Words gather(const std::uint32_t* table, const Words& indices) {
+  if constexpr (Count == 1) {
+    return Words{} + table[indices[First]];
+  } else {
+    constexpr int half = Count / 2;
+    const auto front = as<__m256i>(gather<First, half>(table, indices));
+    const auto back = as<__m256i>(gather<First + half, half>(table, indices));
+    return as<Words>(_mm256_blend_epi32(front, back, ((1 << half) - 1) << (First + half)));
+  }
 }
 
 CANDOR_INLINE Ints sign_extend(const std::byte* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
