@@ -29,6 +29,7 @@ test::TinyShape shape_for(const std::string& architecture) {
           .width = 32,
           .ffn_width = 32,
           .head_width = 32,
+          .layer_input_width = 32,
           .types = {WeightType::q4_0, WeightType::q8_0}};
 }
 
@@ -108,10 +109,7 @@ TEST_F(Gemma4DispatchCount, IsWithinTheLimitWhenDense) {
   expect_few_dispatches(plan_of(tiny), ends);
 }
 
-TEST(DispatchCount, IsWithinTheLimitWithGemma4sEmbeddingsForEachLayer) {
-  test::TinyShape shape = shape_for("gemma4");
-  shape.types = {WeightType::f16};  // These embeddings are narrower than a block.
-  TinyModel tiny(shape);
+TEST_F(Gemma4DispatchCount, IsWithinTheLimitWithEmbeddingsForEachLayer) {
   // Before the first layer they are looked up, projected and normed.
   expect_few_dispatches(plan_of(tiny), ends + 3);
 }

@@ -44,6 +44,7 @@ struct TinyShape {
   std::uint32_t heads = 4;
   std::uint32_t kv_heads = 2;
   std::uint32_t head_width = 64;
+  std::uint32_t layer_input_width = 8;  // Of Gemma 4's embeddings for each layer.
   std::uint32_t context = 512;
   std::vector<WeightType> types = {WeightType::f32};  // Matrices take these in turn.
   bool tied_embeddings = false;

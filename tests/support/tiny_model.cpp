@@ -6,7 +6,6 @@ namespace candor::test {
 namespace {
 
 constexpr std::uint32_t experts = 5;
-constexpr std::uint32_t layer_input_width = 8;
 
 class Filler {
  public:
@@ -19,9 +18,9 @@ class Filler {
     if (is({"bert"})) matrix("position_embd", shape_.context, shape_.width);
     if (is_encoder()) norm("token_embd_norm", shape_.width);
     if (is({"gemma4"})) {
-      matrix("per_layer_token_embd", shape_.vocabulary, shape_.layers * layer_input_width);
-      matrix("per_layer_model_proj", shape_.layers * layer_input_width, shape_.width);
-      norm("per_layer_proj_norm", layer_input_width);
+      matrix("per_layer_token_embd", shape_.vocabulary, shape_.layers * shape_.layer_input_width);
+      matrix("per_layer_model_proj", shape_.layers * shape_.layer_input_width, shape_.width);
+      norm("per_layer_proj_norm", shape_.layer_input_width);
     }
     for (std::uint32_t layer = 0; layer < shape_.layers; ++layer) add_layer(layer);
     prefix_.clear();
@@ -82,7 +81,7 @@ class Filler {
     }
     if (is({"muse-glimmer"})) metadata_.set_number(key("logit_scale"), 0.5F);
     if (is({"gemma4"})) {
-      count("embedding_length_per_layer_input", layer_input_width);
+      count("embedding_length_per_layer_input", shape_.layer_input_width);
       count("attention.shared_kv_layers", shape_.layers > 2 ? 1 : 0);
       metadata_.set_number(key("final_logit_softcapping"), 3);
     }
@@ -112,8 +111,8 @@ class Filler {
       norm("post_ffw_norm", shape_.width);
     }
     if (is({"gemma4"})) {
-      matrix("inp_gate", layer_input_width, shape_.width);
-      matrix("proj", shape_.width, layer_input_width);
+      matrix("inp_gate", shape_.layer_input_width, shape_.width);
+      matrix("proj", shape_.width, shape_.layer_input_width);
       norm("post_norm", shape_.width);
       norm("layer_output_scale", 1);
     }

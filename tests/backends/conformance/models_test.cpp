@@ -104,19 +104,24 @@ TEST(Conformance, KeepsTwoStepsInFlight) {
 
 TEST(Conformance, ReachesEveryVariant) {
   Device& device = device_under_test();
-  TinyModel tiny({.architecture = "qwen35moe",
-                  .width = 64,
-                  .ffn_width = 64,
-                  .heads = 6,
-                  .head_width = 32,
-                  .types = {WeightType::q8_0}});
-  Model model = build_model(tiny.metadata, tiny.weights.tensors());
-  rank_output(model.plan);
   std::vector<Variant> unreached = device.variants();
-  for (const std::vector<Variant>& excluded : ladder_descents(device)) {
-    LoadedPlan loaded(model.plan, device,
-                      {.rows = 71, .output_rows = 71, .sequences = 3, .pages = 20, .state_slots = 1}, excluded);
-    for (const Variant& variant : loaded.stage().variants()) std::erase(unreached, variant);
+  // Between them these two use every kernel.
+  for (const char* architecture : {"qwen35moe", "gemma4"}) {
+    TinyModel tiny({.architecture = architecture,
+                    .width = 64,
+                    .ffn_width = 64,
+                    .heads = 6,
+                    .head_width = 32,
+                    .layer_input_width = 32,
+                    .types = {WeightType::q8_0}});
+    Model model = build_model(tiny.metadata, tiny.weights.tensors());
+    rank_output(model.plan);
+    for (const std::vector<Variant>& excluded : ladder_descents(device)) {
+      LoadedPlan loaded(
+          model.plan, device,
+          {.rows = 71, .output_rows = 71, .sequences = 3, .pages = 20, .window_pages = 20, .state_slots = 1}, excluded);
+      for (const Variant& variant : loaded.stage().variants()) std::erase(unreached, variant);
+    }
   }
   for (const Variant& variant : unreached) ADD_FAILURE() << variant.kernel << "." << variant.rung << " is never chosen";
 }
