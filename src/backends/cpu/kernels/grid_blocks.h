@@ -44,6 +44,10 @@ struct GridBlock : CodedBlock<Levels, Bits, Size, 8, Parts> {
     }
   }
 
+ private:
+  friend Type;
+  GridBlock() = default;
+
   CANDOR_INLINE const Type& self() const { return static_cast<const Type&>(*this); }
 
   Words indices[GridBlock::groups][entries];
