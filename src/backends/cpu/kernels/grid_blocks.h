@@ -24,11 +24,11 @@ struct GridBlock : CodedBlock<Levels, Bits, Size, 8, Parts> {
   // A gather may load its indices one by one, which is slow just after their store. So all are stored here, early.
   CANDOR_INLINE void open(const std::byte* block_start, std::size_t first_lane) {
     GridBlock::PackedBlock::open(block_start, first_lane);
-    unit = self().scale_unit();
+    unit_ = self().scale_unit();
     CANDOR_KEEP_LOOP
     for (std::size_t group = 0; group < GridBlock::groups; ++group) {
       CANDOR_UNROLL
-      for (std::size_t entry = 0; entry < entries; ++entry) indices[group][entry] = self().index(group, entry);
+      for (std::size_t entry = 0; entry < entries; ++entry) indices_[group][entry] = self().index(group, entry);
     }
   }
 
@@ -37,10 +37,10 @@ struct GridBlock : CodedBlock<Levels, Bits, Size, 8, Parts> {
   CANDOR_INLINE Words quants(std::size_t group, std::size_t step) const {
     const Words signs = self().signs(group, step / 2);
     if constexpr (EntryWeights == 4) {
-      return GridBlock::levels(gather(Type::grid.data(), indices[group][step]) | nibbles(signs, step % 2));
+      return GridBlock::levels(gather(Type::grid.data(), indices_[group][step]) | nibbles(signs, step % 2));
     } else {
-      if (step % 2 == 0) fetched = gather(Type::grid.data(), indices[group][step / 2]) | signs;
-      return GridBlock::levels(nibbles(fetched, step % 2));
+      if (step % 2 == 0) fetched_ = gather(Type::grid.data(), indices_[group][step / 2]) | signs;
+      return GridBlock::levels(nibbles(fetched_, step % 2));
     }
   }
 
@@ -50,9 +50,9 @@ struct GridBlock : CodedBlock<Levels, Bits, Size, 8, Parts> {
 
   CANDOR_INLINE const Type& self() const { return static_cast<const Type&>(*this); }
 
-  Words indices[GridBlock::groups][entries];
-  Floats unit;
-  mutable Words fetched;
+  Words indices_[GridBlock::groups][entries];
+  Floats unit_;
+  mutable Words fetched_;
 };
 
 // Signs move to where a grid's entry lacks them. The product lays four copies of seven bits end to end.
@@ -80,7 +80,7 @@ struct IQ3SBlock : GridBlock<IQ3SBlock, codebooks::iq3_s_levels, 5, 110, 4> {
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16(); }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
-    return unit * odd(field(26, 4 * group, 4));
+    return unit_ * odd(field(26, 4 * group, 4));
   }
 };
 
@@ -92,7 +92,7 @@ struct IQ3XXSBlock : GridBlock<IQ3XXSBlock, codebooks::iq3_xxs_levels, 7, 98, 4>
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16() / 4; }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
-    return unit * odd(word(16 + group) >> 28);
+    return unit_ * odd(word(16 + group) >> 28);
   }
 };
 
@@ -106,7 +106,7 @@ struct IQ2SBlock : GridBlock<IQ2SBlock, codebooks::iq2_levels, 7, 82, 8, 2> {
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16() / 8; }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
-    return unit * odd(field(18, 8 * group + 4 * part, 4));
+    return unit_ * odd(field(18, 8 * group + 4 * part, 4));
   }
 };
 
@@ -118,7 +118,7 @@ struct IQ2XSBlock : GridBlock<IQ2XSBlock, codebooks::iq2_levels, 7, 74, 8, 2> {
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16() / 8; }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
-    return unit * odd(field(16, 8 * group + 4 * part, 4));
+    return unit_ * odd(field(16, 8 * group + 4 * part, 4));
   }
 };
 
@@ -130,7 +130,7 @@ struct IQ2XXSBlock : GridBlock<IQ2XXSBlock, codebooks::iq2_levels, 7, 66, 8> {
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16() / 8; }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
-    return unit * odd(word(2 * group + 1) >> 28);
+    return unit_ * odd(word(2 * group + 1) >> 28);
   }
 };
 
@@ -144,7 +144,7 @@ struct IQ1SBlock : GridBlock<IQ1SBlock, codebooks::iq1_levels, 5, 50, 8> {
   }
   CANDOR_INLINE Floats scale_unit() const { return lone_f16() / 8; }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t /*part*/) const {
-    return unit * odd(field(8, 16 * group + 12, 3));
+    return unit_ * odd(field(8, 16 * group + 12, 3));
   }
 };
 
@@ -161,7 +161,7 @@ struct IQ1MBlock : GridBlock<IQ1MBlock, codebooks::iq1_levels, 5, 56, 8, 2> {
     return widen_f16(__builtin_convertvector(spread | spread >> 12, Halves)) / 8;
   }
   CANDOR_INLINE Floats scale(std::size_t group, std::size_t part) const {
-    return unit * odd(field(12, group / 2 * 16 + group % 2 * 6 + 3 * part, 3));
+    return unit_ * odd(field(12, group / 2 * 16 + group % 2 * 6 + 3 * part, 3));
   }
 };
 
